@@ -1,0 +1,19 @@
+"""Matrices, fast transforms and bases. Every operator is a SciPy `LinearOperator`."""
+
+from .bases import basis
+from .convert import as_operator, check_adjoint
+from .core import Operator
+from .transforms import dct, fourier, geometric, hadamard, t_orthogonal, with_spectrum
+
+__all__ = [
+    "Operator",
+    "as_operator",
+    "basis",
+    "check_adjoint",
+    "dct",
+    "fourier",
+    "geometric",
+    "hadamard",
+    "t_orthogonal",
+    "with_spectrum",
+]

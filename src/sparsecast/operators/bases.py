@@ -1,0 +1,154 @@
+"""Orthonormal bases in one and two dimensions. Each maps coefficients to the flattened signal."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from .. import checks
+from ..arrays import Array, like, to_numpy
+from .convert import as_operator, notice_orthogonal_rows
+from .core import Operator, orthogonal_rows
+
+_COARSEST_SIDE = 8
+
+
+class Basis(Operator):
+    """An orthonormal basis for signals of one shape. Coefficients are stored in that shape too, C-ordered."""
+
+    #: The band of each coefficient, from 0 for the coarsest. Coefficients in a band are alike in size.
+    bands: np.ndarray
+
+    def __init__(self, name: str, sides: tuple[int, ...], order: str) -> None:
+        n = math.prod(sides)
+        super().__init__((n, n))
+        self.name, self.sides, self.order = name, sides, order
+        self.gram = orthogonal_rows(1)
+
+    def synthesise(self, coefficients: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def analyse(self, signals: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def forward(self, x: Array) -> Array:
+        return like(flatten(self.synthesise(unflatten(to_numpy(x), self.sides)), self.sides, self.order), x)
+
+    def backward(self, y: Array) -> Array:
+        return like(flatten(self.analyse(unflatten(to_numpy(y), self.sides, self.order)), self.sides), y)
+
+
+def unflatten(rows: np.ndarray, sides: tuple[int, ...], order: str = "C") -> np.ndarray:
+    """Give the last axis the shape `sides`."""
+    if order == "F" and len(sides) == 2:
+        return rows.reshape(*rows.shape[:-1], *sides[::-1]).swapaxes(-1, -2)
+    return rows.reshape(*rows.shape[:-1], *sides)
+
+
+def flatten(signals: np.ndarray, sides: tuple[int, ...], order: str = "C") -> np.ndarray:
+    """The inverse of `unflatten`."""
+    if order == "F" and len(sides) == 2:
+        signals = signals.swapaxes(-1, -2)
+    return signals.reshape(*signals.shape[: -len(sides)], -1)
+
+
+class CosineBasis(Basis):
+    def __init__(self, sides: tuple[int, ...], order: str) -> None:
+        super().__init__("dct", sides, order)
+        self.axes = tuple(range(-len(sides), 0))
+        frequency = np.sqrt((np.indices(sides) ** 2).sum(axis=0)).ravel()
+        half_octaves = np.floor(2 * np.log2(np.maximum(frequency, 0.5)))
+        self.bands = np.unique(half_octaves, return_inverse=True)[1]
+
+    def synthesise(self, coefficients: np.ndarray) -> np.ndarray:
+        return scipy.fft.idctn(coefficients, axes=self.axes, norm="ortho")
+
+    def analyse(self, signals: np.ndarray) -> np.ndarray:
+        return scipy.fft.dctn(signals, axes=self.axes, norm="ortho")
+
+
+class WaveletBasis(Basis):
+    """A periodised wavelet basis that is orthonormal for every size.
+
+    Where a level has odd length, its last sample sits that level out and joins the coarse part.
+    """
+
+    def __init__(self, name: str, sides: tuple[int, ...], order: str) -> None:
+        import pywt
+
+        super().__init__(name, sides, order)
+        self.wavelet = pywt.Wavelet(name)
+        self.levels: list[tuple[int, ...]] = []
+        shortest = max(2 * _COARSEST_SIDE, 2 * self.wavelet.dec_len - 2)
+        while max(sides) >= shortest or (not self.levels and max(sides) > 1):
+            self.levels.append(sides)
+            sides = tuple(-(-side // 2) for side in sides)
+        bands = np.zeros(self.sides, int)
+        for depth, level in enumerate(self.levels):
+            is_detail = np.indices(level) >= np.reshape([-(-side // 2) for side in level], (-1, *[1] * len(level)))
+            orientation = np.tensordot(2 ** np.arange(len(level)), is_detail, 1)
+            bands[_corner(level)] = np.where(orientation, 4 * (len(self.levels) - depth) + orientation, 0)
+        self.bands = np.unique(bands.ravel(), return_inverse=True)[1]
+
+    def analyse(self, signals: np.ndarray) -> np.ndarray:
+        import pywt
+
+        values = np.array(signals)
+        for line, half in self._lines(values, self.levels):
+            coarse, detail = pywt.dwt(line[..., : 2 * half], self.wavelet, "periodization")
+            line[...] = np.concatenate([coarse, line[..., 2 * half :], detail], axis=-1)
+        return values
+
+    def synthesise(self, coefficients: np.ndarray) -> np.ndarray:
+        import pywt
+
+        values = np.array(coefficients)
+        for line, half in self._lines(values, self.levels[::-1]):
+            merged = pywt.idwt(line[..., :half], line[..., -half:], self.wavelet, "periodization")
+            line[...] = np.concatenate([merged, line[..., half:-half]], axis=-1)
+        return values
+
+    @staticmethod
+    def _lines(values: np.ndarray, levels: list[tuple[int, ...]]) -> list[tuple[np.ndarray, int]]:
+        """For each level and axis, a view with that axis last, and half its length."""
+        return [
+            (values[_corner(level)].swapaxes(axis - len(level), -1), side // 2)
+            for level in levels
+            for axis, side in enumerate(level)
+            if side > 1
+        ]
+
+
+def _corner(sides: tuple[int, ...]) -> tuple[Any, ...]:
+    return (..., *map(slice, sides))
+
+
+def basis(name: str, shape: Any, *, order: str = "C") -> Basis:
+    """The DCT (`"dct"`) or an orthogonal wavelet (`"haar"`, `"db4"`, `"sym8"`, …) for a signal or image.
+
+    `basis(...) @ coefficients` is the flattened signal, and `A @ basis(...)` acts on coefficients.
+    """
+    sides = checks.signal_shape(shape, int(np.prod(shape)))
+    checks.one_of("order", order, ("C", "F"))
+    if name == "dct":
+        return CosineBasis(sides, order)
+    import pywt
+
+    if not any(name in pywt.wavelist(family) for family in ("haar", "db", "sym", "coif")):
+        raise ValueError(
+            f"basis is {name!r}; it must be 'identity', 'dct' or an orthogonal wavelet: "
+            "'haar', 'db1'-'db38', 'sym2'-'sym20' or 'coif1'-'coif17'"
+        )
+    return WaveletBasis(name, sides, order)
+
+
+def as_basis(choice: Any, sides: tuple[int, ...], order: str) -> Operator | None:
+    """The synthesis operator for a basis name, or for a user's own dictionary. None is the identity."""
+    if choice is None or isinstance(choice, str):
+        return None if choice in (None, "identity") else basis(choice, sides, order=order)
+    dictionary = as_operator(choice)
+    if dictionary.shape[0] != math.prod(sides):
+        raise ValueError(f"basis has {dictionary.shape[0]} rows; it needs one for each of A's columns")
+    notice_orthogonal_rows(dictionary)
+    return dictionary

@@ -1,0 +1,155 @@
+"""From whatever the user calls A to an `Operator`, checked."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from .. import checks
+from ..arrays import Array, cast, energy, is_complex, like, namespace, standard_normal, to_numpy
+from .core import Matrix, Operator, Product, RealInput, orthogonal_rows, split_parts
+
+# Users' operators may compute in single precision, so probes allow for its rounding.
+_ADJOINT_TOLERANCE = 1e-4
+_ORTHOGONALITY_TOLERANCE = 1e-11
+
+
+class Foreign(Operator):
+    """A SciPy or PyLops operator, applied to one vector at a time."""
+
+    keeps_precision = False
+
+    def __init__(self, inner: Any) -> None:
+        m, n = map(int, inner.shape)
+        self.inner = inner
+        # A declared dtype is often a default, so the output decides.
+        super().__init__((m, n), np.iscomplexobj(inner.matvec(np.ones(n))))
+
+    def forward(self, x: Array) -> Array:
+        return self._apply(self.inner.matvec, x)
+
+    def backward(self, y: Array) -> Array:
+        return self._apply(self.inner.rmatvec, y)
+
+    def _apply(self, product: Any, rows: Array) -> Array:
+        if is_complex(rows) and not self.is_complex:  # a real operator may drop imaginary parts
+            return self._apply(product, rows.real) + 1j * self._apply(product, rows.imag)
+        if rows.ndim > 1:
+            return np.stack([self._apply(product, row) for row in rows])
+        return cast(np.ravel(product(np.array(rows, dtype=self.dtype))))  # copied: it may work in place
+
+
+def as_operator(A: Any) -> Operator:
+    """An array, sparse matrix, or SciPy or PyLops operator as an `Operator`.
+
+    A foreign operator is probed: its adjoint must be right, and orthogonal rows are noticed.
+    """
+    if isinstance(A, Operator):
+        return A
+    if scipy.sparse.issparse(A):
+        return _sparse(A)
+    if hasattr(A, "matvec") and hasattr(A, "shape"):
+        operator = Foreign(A)
+        check_adjoint(operator)
+        notice_orthogonal_rows(operator)
+        return operator
+    matrix = checks.as_array("A", A, finite=False)
+    if matrix.ndim != 2:
+        raise ValueError(f"A has shape {tuple(matrix.shape)}; it must be a matrix of shape (m, n)")
+    with np.errstate(all="ignore"):  # one matrix product finds a NaN far sooner than a test of each entry
+        row_sums = to_numpy(matrix @ namespace(matrix).ones_like(matrix[0, :]))
+    if not np.isfinite(row_sums).all():
+        checks.require_finite("A", matrix)
+    return Matrix(matrix)
+
+
+def _sparse(A: Any) -> Operator:
+    if A.ndim != 2 or 0 in A.shape:
+        raise ValueError(f"A has shape {A.shape}; it must be a non-empty matrix of shape (m, n)")
+    matrix = scipy.sparse.csc_array(A, dtype=complex if is_complex(A) else float)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if not np.isfinite(matrix.data).all():
+        entries = matrix.tocoo()
+        bad = np.argmin(np.isfinite(entries.data))
+        raise ValueError(
+            f"A[{entries.row[bad]}, {entries.col[bad]}] is {entries.data[bad]}; every entry must be finite"
+        )
+    return Matrix(matrix)
+
+
+def check_adjoint(A: Any) -> None:
+    """Raise `ValueError` unless ⟨A u, v⟩ = ⟨u, Aᴴ v⟩ for random u and v."""
+    operator = A if isinstance(A, Operator) else Foreign(A)
+    rng = np.random.default_rng(0)
+    v, u = (standard_normal(rng, (2, size), operator.is_complex) for size in operator.shape)
+    image = operator.forward(u)
+    try:
+        preimage = operator.backward(v)
+    except (NotImplementedError, AttributeError, TypeError, RecursionError) as error:
+        raise ValueError("A has no working adjoint; give the operator an rmatvec that applies Aᴴ") from error
+    if not (np.isfinite(image).all() and np.isfinite(preimage).all()):
+        raise ValueError("A gave NaN or inf for finite input; check the operator's matvec and rmatvec")
+    left, right = np.vecdot(v, image), np.vecdot(preimage, u)
+    if np.any(np.abs(left - right) > _ADJOINT_TOLERANCE * np.sqrt(energy(image))):
+        raise ValueError(
+            f"A has a wrong adjoint: <A u, v> = {left[0]:.6g} but <u, Aᴴ v> = {right[0]:.6g}; "
+            "rmatvec must apply the conjugate transpose of matvec, at the same scale"
+        )
+
+
+def notice_orthogonal_rows(operator: Operator) -> None:
+    """Record the frame bound if A Aᴴ acts on a random vector as a multiple of the identity."""
+    m, n = operator.shape
+    if operator.gram is not None or m > n:
+        return
+    probe = standard_normal(np.random.default_rng(0), m, operator.is_complex)
+    if operator.is_dense:
+        probe = like(probe, operator.matrix)
+    preimage = operator.backward(probe)
+    bound = float(energy(preimage) / energy(probe))
+    mismatch = energy(operator.forward(preimage) - probe * bound)
+    if bound > 0 and mismatch <= (_ORTHOGONALITY_TOLERANCE * bound) ** 2 * energy(probe):
+        operator.gram = orthogonal_rows(bound)
+
+
+def for_real_signals(operator: Operator, readings: Array) -> tuple[Operator, Array]:
+    """The real problem in which both parts of each complex reading count as readings."""
+    xp = namespace(readings)
+    if not (operator.is_complex or is_complex(readings)):
+        return operator, readings
+    if not operator.is_dense:
+        return RealInput(operator), split_parts(readings)
+    return Matrix(xp.matrix_transpose(split_parts(operator.matrix.mT))), split_parts(readings)
+
+
+def in_basis(operator: Operator, synthesis: Operator | None) -> Operator:
+    """The operator that acts on coefficients. A dense matrix stays dense, for the faster methods."""
+    if synthesis is None:
+        return operator
+    if not isinstance(operator.matrix, np.ndarray):
+        return Product(operator, synthesis)
+    return Matrix(np.conj(synthesis.backward(np.conj(operator.matrix))))
+
+
+def checked_system(A: Any, y: Any, real: bool) -> tuple[Operator, Array, bool]:
+    """The operator, the readings with one signal to a row, and whether the user gave several signals."""
+    operator = as_operator(A)
+    readings = checks.as_array("y", y)
+    m = operator.shape[0]
+    if readings.ndim not in (1, 2) or readings.shape[0] != m:
+        raise ValueError(
+            f"y has shape {tuple(readings.shape)}, but A has {m} rows; y must have shape ({m},), "
+            f"or ({m}, k) with one signal to a column"
+        )
+    if operator.is_dense:
+        if namespace(operator.matrix) is not np:
+            readings = like(readings, operator.matrix)
+    elif not operator.keeps_precision:  # sparse matrices and foreign operators work on NumPy arrays only
+        readings = to_numpy(readings)
+    several = readings.ndim == 2
+    rows = readings.mT if several else readings[None, :]
+    if real:
+        return *for_real_signals(operator, rows), several
+    return operator, cast(rows, to_complex=operator.is_complex), several

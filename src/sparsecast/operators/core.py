@@ -1,0 +1,276 @@
+"""The operator type, and the combinations that pass on what is known of its structure."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from scipy.sparse.linalg import LinearOperator
+
+from ..arrays import Array, cast, conjugate, is_complex, is_foreign, is_single, like, namespace, to_numpy
+
+
+@dataclass(frozen=True)
+class Gram:
+    """A Aᴴ = U diag(eigenvalues) Uᴴ. With one eigenvalue and no U, the rows are orthogonal."""
+
+    eigenvalues: np.ndarray
+    eigenvectors: "Operator | None" = None
+
+
+class Operator(LinearOperator):
+    """A SciPy `LinearOperator` that keeps what it knows of its own structure.
+
+    Subclasses define `forward` and `backward`, which act on the last axis and keep their argument's
+    precision and array library.
+    """
+
+    gram: Gram | None = None
+    #: The entries, as a dense or sparse matrix, where they are stored.
+    matrix: Any = None
+    #: Whether single-precision input is processed in single precision.
+    keeps_precision = True
+
+    def __init__(self, shape: tuple[int, int], complex_: bool = False) -> None:
+        super().__init__(np.dtype(complex if complex_ else float), shape)
+        self._tables: dict[tuple[Any, ...], Array] = {}
+
+    def forward(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def backward(self, y: Array) -> Array:
+        raise NotImplementedError
+
+    @property
+    def is_complex(self) -> bool:
+        return self.dtype.kind == "c"
+
+    @property
+    def is_dense(self) -> bool:
+        return self.matrix is not None and not issparse(self.matrix)
+
+    @property
+    def frame_bound(self) -> float | None:
+        """The number f with A Aᴴ = f I, if the rows are known to be orthogonal."""
+        if self.gram is None or self.gram.eigenvalues.size > 1:
+            return None
+        return self.gram.eigenvalues.item()
+
+    def toarray(self) -> np.ndarray:
+        """The entries as a dense NumPy array."""
+        if self.matrix is not None:
+            return self.matrix.toarray() if issparse(self.matrix) else to_numpy(self.matrix)
+        m, n = self.shape
+        return self.backward(np.eye(m)).conj() if m <= n else self.forward(np.eye(n)).T
+
+    def columns(self, indices: np.ndarray) -> np.ndarray:
+        """The chosen columns, as the rows of a NumPy array."""
+        units = np.zeros((indices.size, self.shape[1]))
+        units[np.arange(indices.size), indices] = 1
+        return self.forward(units)
+
+    def table(self, name: str, values: Array, model: Array) -> Array:
+        """`values` at the precision and on the device of `model`, converted only once."""
+        key = (name, type(model), str(model.device), is_single(model))
+        if key not in self._tables:
+            self._tables[key] = like(values, model)
+        return self._tables[key]
+
+    def dot(self, x: Any) -> Any:
+        if isinstance(x, Operator):
+            return Product(self, x)
+        if np.isscalar(x):
+            return Scaled(self, x)
+        if is_foreign(x):
+            return self.forward(x) if x.ndim == 1 else self.forward(x.mT).mT
+        return super().dot(x)
+
+    def __rmul__(self, x: Any) -> Any:
+        return Scaled(self, x) if np.isscalar(x) else super().__rmul__(x)
+
+    def __truediv__(self, x: float) -> "Operator":
+        return Scaled(self, 1 / x)
+
+    def _matmat(self, x: np.ndarray) -> np.ndarray:
+        return self.forward(cast(np.asarray(x).T)).T
+
+    def _rmatmat(self, y: np.ndarray) -> np.ndarray:
+        return self.backward(cast(np.asarray(y).T)).T
+
+    _matvec = _matmat
+    _rmatvec = _rmatmat
+
+    def _adjoint(self) -> "Operator":
+        return Adjoint(self)
+
+
+def orthogonal_rows(frame_bound: float) -> Gram:
+    return Gram(np.array([float(frame_bound)]))
+
+
+class Matrix(Operator):
+    """A stored matrix, dense or sparse."""
+
+    def __init__(self, matrix: Any) -> None:
+        super().__init__(tuple(matrix.shape), is_complex(matrix))
+        self.matrix = matrix
+        self.keeps_precision = not issparse(matrix)
+
+    def forward(self, x: Array) -> Array:
+        return self._multiply(x, transpose=True)
+
+    def backward(self, y: Array) -> Array:
+        return conjugate(self._multiply(conjugate(y), transpose=False))
+
+    def columns(self, indices: np.ndarray) -> np.ndarray:
+        if issparse(self.matrix):
+            return self.matrix[:, indices].toarray().T
+        return to_numpy(self.matrix).T[indices]
+
+    def _multiply(self, rows: Array, transpose: bool) -> Array:
+        xp = namespace(rows)
+        if is_complex(rows) and not self.is_complex:  # spares a complex copy of the matrix
+            parts = [cast(self._multiply(part, transpose), single=is_single(rows), to_complex=True)
+                     for part in (xp.real(rows), xp.imag(rows))]
+            return parts[0] + 1j * parts[1]
+        if issparse(self.matrix):
+            return ((self.matrix if transpose else self.matrix.T) @ rows.T).T
+        own = self.matrix if is_foreign(rows) else to_numpy(self.matrix)
+        entries = self.table("entries", own, rows)
+        return cast(rows, single=is_single(rows), to_complex=self.is_complex) @ (
+            entries.mT if transpose else entries
+        )
+
+
+class Adjoint(Operator):
+    def __init__(self, inner: Operator) -> None:
+        super().__init__(inner.shape[::-1], inner.is_complex)
+        self.inner = inner
+        self.keeps_precision = inner.keeps_precision
+        if inner.shape[0] == inner.shape[1] and inner.frame_bound is not None:
+            self.gram = inner.gram
+
+    def forward(self, x: Array) -> Array:
+        return self.inner.backward(x)
+
+    def backward(self, y: Array) -> Array:
+        return self.inner.forward(y)
+
+
+class Scaled(Operator):
+    def __init__(self, inner: Operator, factor: Any) -> None:
+        self.inner, self.factor = inner, np.asarray(factor).item()
+        super().__init__(inner.shape, inner.is_complex or isinstance(self.factor, complex))
+        self.keeps_precision = inner.keeps_precision
+        if inner.gram is not None:
+            self.gram = Gram(inner.gram.eigenvalues * abs(factor) ** 2, inner.gram.eigenvectors)
+
+    def forward(self, x: Array) -> Array:
+        return self.inner.forward(x) * self.factor
+
+    def backward(self, y: Array) -> Array:
+        return self.inner.backward(y * self.factor.conjugate())
+
+
+class Product(Operator):
+    def __init__(self, left: Operator, right: Operator) -> None:
+        if left.shape[1] != right.shape[0]:
+            raise ValueError(f"cannot compose operators of shapes {left.shape} and {right.shape}")
+        super().__init__((left.shape[0], right.shape[1]), left.is_complex or right.is_complex)
+        self.left, self.right = left, right
+        self.keeps_precision = left.keeps_precision and right.keeps_precision
+        if left.gram is not None and right.frame_bound is not None:
+            self.gram = Gram(left.gram.eigenvalues * right.frame_bound, left.gram.eigenvectors)
+
+    def forward(self, x: Array) -> Array:
+        return self.left.forward(self.right.forward(x))
+
+    def backward(self, y: Array) -> Array:
+        return self.right.backward(self.left.backward(y))
+
+
+class Selection(Operator):
+    """Picks distinct entries, in the given order."""
+
+    def __init__(self, indices: np.ndarray, n: int) -> None:
+        super().__init__((indices.size, n))
+        self.indices = indices
+        self.gram = orthogonal_rows(1)
+        # The adjoint scatters. It is written as a gather, which the array API has, from a zero-padded copy.
+        self._sources = np.full(n, indices.size)
+        self._sources[indices] = np.arange(indices.size)
+
+    def forward(self, x: Array) -> Array:
+        return _gather(x, self.table("indices", self.indices, x))
+
+    def backward(self, y: Array) -> Array:
+        xp = namespace(y)
+        if self.shape[0] < self.shape[1]:
+            y = xp.concat([y, xp.zeros_like(y[..., :1])], axis=-1)
+        return _gather(y, self.table("sources", self._sources, y))
+
+
+def _gather(x: Array, indices: Array) -> Array:
+    if isinstance(x, np.ndarray):
+        return x.take(indices, axis=-1, mode="wrap")  # skips the bounds check
+    return namespace(x).take(x, indices, axis=x.ndim - 1)
+
+
+class Diagonal(Operator):
+    """Multiplies entry by entry with real numbers."""
+
+    def __init__(self, entries: np.ndarray) -> None:
+        super().__init__((entries.size, entries.size))
+        self.entries = entries
+        squares = entries**2
+        self.gram = Gram(squares[:1] if np.ptp(squares) == 0 else squares)
+
+    def forward(self, x: Array) -> Array:
+        return x * self.table("entries", self.entries, x)
+
+    backward = forward
+
+
+class SideBySide(Operator):
+    """[A₁ A₂ …], for blocks of one shape."""
+
+    def __init__(self, blocks: list[Operator]) -> None:
+        m, self.width = blocks[0].shape
+        super().__init__((m, self.width * len(blocks)), blocks[0].is_complex)
+        self.blocks = blocks
+        bounds = [block.frame_bound for block in blocks]
+        if None not in bounds:
+            self.gram = orthogonal_rows(sum(filter(None, bounds)))
+
+    def forward(self, x: Array) -> Array:
+        first, *others = (
+            block.forward(x[..., t * self.width : (t + 1) * self.width]) for t, block in enumerate(self.blocks)
+        )
+        return sum(others, first)
+
+    def backward(self, y: Array) -> Array:
+        return namespace(y).concat([block.backward(y) for block in self.blocks], axis=-1)
+
+
+class RealInput(Operator):
+    """A complex operator restricted to real signals: its real part stacked on its imaginary part."""
+
+    def __init__(self, inner: Operator) -> None:
+        super().__init__((2 * inner.shape[0], inner.shape[1]))
+        self.inner = inner
+        self.keeps_precision = inner.keeps_precision
+
+    def forward(self, x: Array) -> Array:
+        return split_parts(self.inner.forward(x))
+
+    def backward(self, y: Array) -> Array:
+        m = self.inner.shape[0]
+        parts = cast(y, single=is_single(y), to_complex=True)
+        return namespace(y).real(self.inner.backward(parts[..., :m] + 1j * parts[..., m:]))
+
+
+def split_parts(values: Array) -> Array:
+    """The real parts followed by the imaginary parts, along the last axis."""
+    xp = namespace(values)
+    values = cast(values, single=is_single(values), to_complex=True)
+    return xp.concat([xp.real(values), xp.imag(values)], axis=-1)

@@ -1,0 +1,99 @@
+"""Applying (A Aᴴ + shift I)⁻¹, by the cheapest route that the operator's structure allows."""
+
+import numpy as np
+
+from ..arrays import TINY, Array, column, conjugate, energy, inner, like, namespace, standard_normal, to_numpy
+from .convert import notice_orthogonal_rows
+from .core import Gram, Matrix, Operator
+
+_LANCZOS_STEPS = 30
+_MAX_CONJUGATE_GRADIENT_STEPS = 200
+#: An operator is made dense for an eigendecomposition up to this many entries.
+SMALL_OPERATOR = 2**18
+
+
+class Resolvent:
+    """Solves with A Aᴴ + shift I, and holds the law of the eigenvalues of A Aᴴ.
+
+    The law is `eigenvalues` with `shares`, each a count over n: exact for a known or dense Gram matrix, and
+    otherwise a Lanczos quadrature. Directions that a tall A cannot reach are left out of it.
+    """
+
+    def __init__(self, operator: Operator) -> None:
+        self.operator = operator
+        m, n = operator.shape
+        notice_orthogonal_rows(operator)
+        self.gram = operator.gram
+        if self.gram is None and operator.is_dense:
+            self.gram = _diagonalise(operator.matrix)
+        elif self.gram is None and m * n <= SMALL_OPERATOR:
+            self.gram = _diagonalise(operator.toarray())
+        if self.gram is None:
+            self.eigenvalues, weights = _lanczos_law(operator)
+            self.shares = weights * m / n
+        else:
+            self.eigenvalues = self.gram.eigenvalues
+            self.shares = np.full(self.eigenvalues.size, min(m, n) / n / self.eigenvalues.size)
+
+    def freedom(self, shift: np.ndarray) -> np.ndarray:
+        """trace(Aᴴ (A Aᴴ + shift)⁻¹ A) / n: the share of directions that the readings pin down."""
+        return (self.eigenvalues / (self.eigenvalues + shift[..., None])) @ self.shares
+
+    def solve(self, rows: Array, shift: np.ndarray, guess: Array = None, accuracy: float = 1e-10) -> Array:
+        """(A Aᴴ + shift)⁻¹ on each row, up to what Aᴴ sends to zero. `shift` has one entry a row.
+
+        Without an eigendecomposition, conjugate gradients cut the residual of `guess` by `accuracy`.
+        """
+        if self.gram is None:
+            return self._conjugate_gradients(rows, column(shift, rows), guess, accuracy)
+        gain = like(1 / (self.eigenvalues + shift[:, None]), rows)
+        vectors = self.gram.eigenvectors
+        return rows * gain if vectors is None else vectors.forward(vectors.backward(rows) * gain)
+
+    def _conjugate_gradients(self, rows: Array, shift: Array, guess: Array, accuracy: float) -> Array:
+        def apply(v: Array) -> Array:
+            return self.operator.forward(self.operator.backward(v)) + shift * v
+
+        solution = namespace(rows).zeros_like(rows) if guess is None else guess
+        residual = direction = rows if guess is None else rows - apply(guess)
+        size = energy(residual)
+        goal = accuracy**2 * size
+        for _ in range(_MAX_CONJUGATE_GRADIENT_STEPS):
+            if np.all(size <= goal):
+                break
+            image = apply(direction)
+            curvature = inner(direction, image)
+            length = np.divide(size, curvature, out=np.zeros_like(size), where=(size > goal) & (curvature > 0))
+            solution = solution + column(length, rows) * direction
+            residual = residual - column(length, rows) * image
+            size, previous = energy(residual), size
+            direction = residual + column(size / (previous + TINY), rows) * direction
+        return solution
+
+
+def _diagonalise(matrix: Array) -> Gram:
+    xp = namespace(matrix)
+    m, n = matrix.shape
+    if m > n:  # the m x m Gram matrix could be far larger than A
+        vectors, singular_values, _ = xp.linalg.svd(matrix, full_matrices=False)
+        return Gram(to_numpy(singular_values) ** 2, Matrix(vectors))
+    values, vectors = xp.linalg.eigh(matrix @ conjugate(matrix).mT)
+    return Gram(np.maximum(to_numpy(values), 0), Matrix(vectors))
+
+
+def _lanczos_law(operator: Operator) -> tuple[np.ndarray, np.ndarray]:
+    """Gauss quadrature for the eigenvalues of A Aᴴ, as one random vector sees them."""
+    m = operator.shape[0]
+    vector = standard_normal(np.random.default_rng(0), m, operator.is_complex)
+    vector, previous = vector / np.sqrt(energy(vector)), np.zeros(m)
+    diagonal, couplings = [], [0.0]
+    for _ in range(min(_LANCZOS_STEPS, m)):
+        image = operator.forward(operator.backward(vector))
+        diagonal.append(float(inner(vector, image)))
+        image = image - diagonal[-1] * vector - couplings[-1] * previous
+        couplings.append(float(np.sqrt(energy(image))))
+        if couplings[-1] <= 1e-8 * max(diagonal):
+            break
+        vector, previous = image / couplings[-1], vector
+    values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(couplings[1:-1], -1))
+    return np.maximum(values, 0), vectors[0] ** 2

@@ -1,0 +1,165 @@
+"""Fast sensing operators: subsampled orthogonal transforms and the designs built from them."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from .. import checks
+from ..arrays import Array, Seed, cast, is_single, like, namespace, to_numpy
+from .core import Diagonal, Gram, Operator, Product, Selection, SideBySide, orthogonal_rows
+from .hadamard_transform import Hadamard, hadamard_order
+
+MAX_LENGTH = 2**28
+
+
+class Cosine(Operator):
+    """The orthonormal DCT-II. The array API has no DCT, so it runs on the CPU."""
+
+    def __init__(self, n: int) -> None:
+        super().__init__((n, n))
+        self.gram = orthogonal_rows(1)
+
+    def forward(self, x: Array) -> Array:
+        return like(scipy.fft.dct(to_numpy(x), norm="ortho"), x)
+
+    def backward(self, y: Array) -> Array:
+        return like(scipy.fft.idct(to_numpy(y), norm="ortho"), y)
+
+
+class Fourier(Operator):
+    """The unitary discrete Fourier transform."""
+
+    def __init__(self, n: int) -> None:
+        super().__init__((n, n), complex_=True)
+        self.gram = orthogonal_rows(1)
+
+    def forward(self, x: Array) -> Array:
+        return self._library(x).fft(cast(x, single=is_single(x), to_complex=True), norm="ortho")
+
+    def backward(self, y: Array) -> Array:
+        return self._library(y).ifft(cast(y, single=is_single(y), to_complex=True), norm="ortho")
+
+    @staticmethod
+    def _library(x: Array) -> Any:
+        return scipy.fft if isinstance(x, np.ndarray) else namespace(x).fft
+
+
+TRANSFORMS = {"dct": Cosine, "hadamard": Hadamard, "fourier": Fourier}
+
+
+class Subsampled(Operator):
+    """Chosen rows of an orthogonal transform of the signal, after flipping and shuffling its entries.
+
+    Entry j of the signal is multiplied by `signs[j]` and put at `places[j]`. The transform may be longer
+    than the signal, and then sees zeros elsewhere. The scale makes trace(A Aᴴ) = n.
+    """
+
+    def __init__(self, kind: str, length: int, rows: np.ndarray, signs: np.ndarray, places: np.ndarray):
+        self.kind, self.length, self.rows, self.signs, self.places = kind, length, rows, signs, places
+        self.transform = TRANSFORMS[kind](length)
+        super().__init__((rows.size, signs.size), self.transform.is_complex)
+        self._flip = Diagonal(signs * math.sqrt(length / rows.size))
+        self._shuffle, self._pick = Selection(places, length), Selection(rows, length)
+        if length == signs.size:
+            self.gram = orthogonal_rows(length / rows.size)
+
+    def forward(self, x: Array) -> Array:
+        return self._pick.forward(self.transform.forward(self._shuffle.backward(self._flip.forward(x))))
+
+    def backward(self, y: Array) -> Array:
+        return self._flip.forward(self._shuffle.forward(self.transform.backward(self._pick.backward(y))))
+
+
+def dct(n: int, m: int | None = None, *, rng: Seed = None, rows: Any = None) -> Subsampled:
+    """`m` random rows of a randomised DCT-II, or the given `rows` of the plain one."""
+    return _subsampled("dct", n, m, rng, rows)
+
+
+def hadamard(n: int, m: int | None = None, *, rng: Seed = None, rows: Any = None) -> Subsampled:
+    """`m` random rows of a randomised Hadamard matrix, or the given `rows` of the plain one.
+
+    The entries are ±1/√m for every `n`. The rows are orthogonal when `n` is a power of two times 1, 12, 20,
+    28 or another Paley order. For any other `n` a slightly larger matrix loses some columns.
+    """
+    return _subsampled("hadamard", n, m, rng, rows)
+
+
+def fourier(n: int, m: int | None = None, *, rng: Seed = None, rows: Any = None) -> Subsampled:
+    """`m` random rows of a randomised Fourier transform, or the given `rows` of the plain one."""
+    return _subsampled("fourier", n, m, rng, rows)
+
+
+def _subsampled(kind: str, n: int, m: int | None, rng: Seed, rows: Any) -> Subsampled:
+    n = checks.count("n", n, 1, MAX_LENGTH)
+    length = hadamard_order(n) if kind == "hadamard" else n
+    if rows is not None:
+        schedule = _checked_rows(rows, length)
+        if m is not None and m != schedule.size:
+            raise ValueError(f"m is {m}, but rows has {schedule.size} entries; give only one of the two")
+        return Subsampled(kind, length, schedule, np.ones(n), np.arange(n))
+    m = checks.count("m", m, 1, n)
+    generator = np.random.default_rng(rng)
+    chosen = np.sort(generator.choice(length, m, replace=False))
+    return Subsampled(kind, length, chosen, generator.choice([-1.0, 1.0], n), generator.permutation(length)[:n])
+
+
+def _checked_rows(rows: Any, length: int) -> np.ndarray:
+    if np.asarray(rows).dtype == bool:
+        if np.shape(rows) != (length,):
+            raise ValueError(f"rows is a mask of shape {np.shape(rows)}; a mask needs shape ({length},)")
+        rows = np.flatnonzero(rows)
+    values = checks.in_range("rows", rows, 0, length - 1)
+    if values.ndim != 1 or np.any(values % 1):
+        raise ValueError("rows must be a list of whole numbers, counted from 0")
+    distinct, repeats = np.unique(values, return_counts=True)
+    if repeats.max() > 1:
+        raise ValueError(f"rows holds {distinct[repeats.argmax()]:.0f} twice; average repeated readings first")
+    return values.astype(np.intp)
+
+
+def t_orthogonal(n: int, blocks: int, *, rng: Seed = None, kind: str = "dct") -> SideBySide:
+    """[O₁ … O_T]: `blocks` independently randomised square transforms side by side, so m = n / blocks."""
+    n, blocks = checks.count("n", n), checks.count("blocks", blocks)
+    if n % blocks:
+        raise ValueError(f"blocks is {blocks}, which does not divide n = {n}")
+    generator, m = np.random.default_rng(rng), n // blocks
+    parts: list[Operator] = []
+    for _ in range(blocks):
+        block = _subsampled(checks.one_of("kind", kind, TRANSFORMS), m, m, generator, None)
+        # Without its own row order and signs, Oₛᴴ Oₜ would be a mere signed permutation.
+        block = Subsampled(kind, block.length, generator.permutation(block.rows), block.signs, block.places)
+        parts.append(Product(Diagonal(generator.choice([-1.0, 1.0], m)), block))
+    return SideBySide(parts)
+
+
+def with_spectrum(n: int, eigenvalues: Any, *, rng: Seed = None) -> Operator:
+    """U Σ Vᵀ with randomised DCTs for U and V, and `eigenvalues` of A Aᵀ rescaled to sum to n."""
+    values = checks.in_range("eigenvalues", eigenvalues, 0, open_low=True).ravel()
+    values = values * n / values.sum()
+    generator, m = np.random.default_rng(rng), values.size
+    rotation = dct(m, m, rng=generator)
+    stretch = Diagonal(np.sqrt(generator.permutation(values) * m / n))
+    operator = Product(rotation, Product(stretch, dct(n, m, rng=generator)))
+    operator.gram = Gram(stretch.entries**2 * n / m, rotation)
+    return operator
+
+
+def geometric(n: int, m: int, kappa: float, *, rng: Seed = None) -> Operator:
+    """A fast operator whose singular values fall geometrically, with peak-to-average power `kappa`."""
+    return with_spectrum(n, geometric_eigenvalues(checks.count("m", m, 1, n), kappa), rng=rng)
+
+
+def geometric_eigenvalues(m: int, kappa: float) -> np.ndarray:
+    """`m` numbers in geometric progression whose largest is exactly `kappa` times their mean."""
+    from scipy.optimize import brentq
+
+    kappa = checks.number("kappa", kappa, 1)
+    if kappa == 1:
+        return np.ones(m)
+    if kappa >= m:
+        raise ValueError(f"kappa is {kappa:g}; with {m} rows it must be at least 1 and below {m}")
+    steps = np.arange(m)
+    decay = brentq(lambda d: kappa * np.exp(-d * steps).mean() - 1, 0, 50, xtol=1e-18, maxiter=200)
+    return np.exp(-decay * steps)

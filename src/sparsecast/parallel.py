@@ -1,0 +1,69 @@
+"""Threads for work that releases the GIL, without fighting the BLAS library's own."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+_lock = threading.Lock()
+_holders = 0
+_limiter: Any = None
+
+
+def cores() -> int:
+    """How many threads the caller may start: one if it is itself a worker."""
+    if getattr(_this_thread, "alone", False):
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    workers = min(cores(), len(items))
+    if workers <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(function, items))
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 (SciPy carries a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. The limit is process-wide, so the last thread to leave lifts it."""
+    global _holders, _limiter
+    with _lock:
+        if _holders == 0:
+            _limiter = _thread_pools().limit(limits=1, user_api="blas")
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if _holders == 0:
+                _limiter.restore_original_limits()
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Run on this thread alone, which also makes rounding independent of the number of cores."""
+    before = getattr(_this_thread, "alone", False)
+    _this_thread.alone = True
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        _this_thread.alone = before

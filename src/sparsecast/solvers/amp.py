@@ -1,0 +1,225 @@
+"""Approximate message passing for a dense real matrix and an elastic-net penalty.
+
+    x ← prox(x + t Aᵀz, t·s·λ)        z ← y − A x + b z
+
+With b = 1 − 1/s this is the heavy-ball method, and its fixed point is the minimiser for any s. Message
+passing says which b is best, the support's size over m, and how to lower the threshold on the way there.
+
+The passes over A are in float32. Once that is exhausted, the float64 check doubles as a new origin, and
+float32 has only the small correction to represent.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..jit import kernel
+from ..parallel import cores, thread_map
+from .run import Run
+
+NAME = "message passing"
+_ROUNDS = 12
+_MAX_ITERATIONS = 1500
+_THREADED_ENTRIES = 2**20
+
+
+def amp(run: Run) -> None:
+    stored, penalty = run.problem.workspace.stored, run.problem.penalty
+    if "columns" not in stored:
+        stored["columns"] = _single_precision_columns(run.problem.operator.matrix)
+    columns, norms = stored["columns"]
+    n, m = columns.shape
+    if not 1e-15 < norms.max() < 1e15:
+        return
+    scales = np.divide(1, norms, out=np.zeros(n), where=norms > 1e-15)
+    weights, ridge = penalty.l1_weights(n) * scales, penalty.ridge * scales**2
+    safe_threshold = -ndtri(0.33 * min(m / n, 1))  # in noise deviations: it keeps the support below m
+    rows = run.pending
+    x, steps, accuracy = run.x[rows] * norms, np.ones(rows.size), 0.5 * run.tol
+    gradient = run.submit(NAME, rows, run.x[rows], 0).gradient * scales if run.is_warm else None
+    for _ in range(_ROUNDS):
+        problem, spent = run.problem.select(rows), np.zeros(rows.size, np.int64)
+        readings, lam = np.ascontiguousarray(problem.readings), problem.lam
+        pull = np.zeros_like(x) if gradient is None else np.ascontiguousarray(gradient)
+        fixed = columns, scales, weights, ridge, penalty.nonnegative, gradient is None, safe_threshold, accuracy
+        share = max(1, min(64, -(-rows.size // (4 * cores())), 2**24 // columns.size))
+        parts = [slice(start, start + share) for start in range(0, rows.size, share)]
+        arguments = [(*fixed, readings[p], lam[p], pull[p], x[p], steps[p], spent[p]) for p in parts]
+        thread_map(lambda own: _iterate_each(*own), arguments)
+        check = run.submit(NAME, rows, x * scales, int(spent.max()))
+        going = (check.gap > run.tol) & (steps > 0)
+        if not going.any():
+            return
+        accuracy *= 1 if gradient is None else 0.3
+        rows, x, steps, gradient = rows[going], x[going], steps[going], check.gradient[going] * scales
+
+
+def _single_precision_columns(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns as contiguous float32 rows, and their norms."""
+    m, n = matrix.shape
+    columns = np.empty((n, m), np.float32)
+    threads = cores() if matrix.size >= _THREADED_ENTRIES else 1
+    edges = np.linspace(0, n, threads + 1).astype(int)
+    source = matrix.view()
+    source.flags.writeable = False  # so that users' read-only arrays need no second compilation
+
+    def convert(part: int) -> np.ndarray:
+        own = columns[edges[part] : edges[part + 1]]
+        with np.errstate(over="ignore"):
+            if matrix.flags.c_contiguous:
+                _transpose(source, edges[part], own)
+            else:
+                own[...] = matrix.T[edges[part] : edges[part + 1]]
+            return np.vecdot(own, own)
+
+    return columns, np.sqrt(np.concatenate(thread_map(convert, range(threads))), dtype=float)
+
+
+@kernel
+def _transpose(matrix: np.ndarray, first: int, columns: np.ndarray) -> None:
+    """Through a small padded tile, since rows a power of two apart compete for the same cache lines."""
+    count, m = columns.shape
+    tile = np.empty((64, 144), np.float32)
+    for left in range(0, count, 128):
+        width = min(128, count - left)
+        for top in range(0, m, 64):
+            height = min(64, m - top)
+            for i in range(height):
+                source, target = matrix[top + i, first + left :], tile[i]
+                for j in range(width):
+                    target[j] = source[j]
+            for j in range(width):
+                target = columns[left + j, top:]
+                for i in range(height):
+                    target[i] = tile[i, j]
+
+
+@kernel
+def _correlate(columns: np.ndarray, chosen: np.ndarray, count: int, z: np.ndarray, out: np.ndarray) -> None:
+    """Four columns at a time, to load z once for all four. `chosen` is padded with valid indices."""
+    for k in range(0, count, 4):
+        a, b, c, d = chosen[k], chosen[k + 1], chosen[k + 2], chosen[k + 3]
+        p = q = r = s = np.float32(0)
+        for i in range(z.size):
+            p += columns[a, i] * z[i]
+            q += columns[b, i] * z[i]
+            r += columns[c, i] * z[i]
+            s += columns[d, i] * z[i]
+        out[k], out[k + 1], out[k + 2], out[k + 3] = p, q, r, s
+
+
+@kernel
+def _accumulate(columns: np.ndarray, chosen: np.ndarray, count: int, amounts: np.ndarray, out: np.ndarray) -> None:
+    for k in range(count, count + 3):
+        chosen[k], amounts[k] = chosen[0], 0
+    for k in range(0, count, 4):
+        a, b, c, d = columns[chosen[k]], columns[chosen[k + 1]], columns[chosen[k + 2]], columns[chosen[k + 3]]
+        p, q, r, s = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
+        for i in range(out.size):
+            out[i] += p * a[i] + q * b[i] + r * c[i] + s * d[i]
+
+
+@kernel
+def _iterate_each(
+    columns: np.ndarray, scales: np.ndarray, weights: np.ndarray, ridge: np.ndarray, nonnegative: bool,
+    cold: bool, safe_threshold: float, accuracy: float, readings: np.ndarray, lams: np.ndarray,
+    gradients: np.ndarray, iterates: np.ndarray, steps: np.ndarray, spent: np.ndarray,
+) -> None:  # fmt: skip
+    """Iterate on each signal, in units where columns have norm 1. A step of 0 reports a failure.
+
+    A cold start begins at zero and steers s. Otherwise s stays put, `gradients` is Aᵀ(y − A x) at the
+    origin, and z holds only the change since.
+    """
+    n, m = columns.shape
+    block = max(32, 2**16 // m)  # columns that stay in cache between their two uses
+    z, fit, previous_fit = np.empty(m, np.float32), np.empty(m, np.float32), np.empty(m, np.float32)
+    due_at, origin = np.empty(n), np.empty(n)
+    due, moved = np.zeros(n + 4, np.uint32), np.zeros(block + 4, np.uint32)
+    correlations, amounts = np.empty(block + 4, np.float32), np.empty(block + 4, np.float32)
+    typical_weight = weights.mean() + 1e-300
+    for signal in range(lams.size):
+        y, lam, pull, x, t = readings[signal], lams[signal], gradients[signal], iterates[signal], steps[signal]
+        level = lam * typical_weight
+        unit = 1e-300  # z is kept over this, for float32's range
+        for i in range(m):
+            unit += y[i] * y[i] / m
+        unit = np.sqrt(unit)
+        support = 0.0
+        for j in range(n):
+            origin[j] = x[j]
+            support += (x[j] != 0) / (1 + lam * ridge[j])
+        s = max(1, safe_threshold * unit / level) if cold else 1 / _slack(min(support / m, 0.99), t)
+        for j in range(n):
+            due_at[j] = 0 if cold or x[j] != 0 else s * (lam * weights[j] - (pull[j] if nonnegative else abs(pull[j])))
+        for i in range(m):
+            z[i], previous_fit[i] = y[i] / unit if cold else 0, 0
+        clock, least, least_at = 0.0, np.inf, 0
+        steps[signal] = 0
+        for iteration in range(_MAX_ITERATIONS):
+            # A zero entry is looked at again only once z has drifted far enough to lift it.
+            count = 0
+            for j in range(n):
+                due[count] = j
+                count += due_at[j] <= clock
+            fit[:] = 0
+            support = change = largest_change = largest_move = 0.0
+            for first in range(0, count, block):
+                size, active = min(block, count - first), 0
+                _correlate(columns, due[first:], size, z, correlations)
+                for k in range(size):
+                    j = due[first + k]
+                    value = x[j] + t * (s * pull[j] + correlations[k] * scales[j] * unit)
+                    excess = (value if nonnegative else abs(value)) - t * s * lam * weights[j]
+                    slope = 1 / (1 + t * s * lam * ridge[j])
+                    new = np.copysign(max(excess, 0.0), value) * slope
+                    due_at[j] = clock - excess / t
+                    support += (excess > 0) * slope
+                    change += (new - x[j]) ** 2
+                    largest_change = max(largest_change, abs(new - x[j]))
+                    largest_move = max(largest_move, abs(new - origin[j]))
+                    x[j] = new
+                    moved[active], amounts[active] = j, (new - origin[j]) * scales[j] / unit
+                    active += new != origin[j]
+                _accumulate(columns, moved, active, amounts, fit)
+            spent[signal] = iteration + 1
+            power = bend = 0.0
+            for i in range(m):
+                power += z[i] * z[i]
+                bend += (fit[i] - previous_fit[i]) ** 2
+                previous_fit[i] = fit[i]
+            onsager = 1 - _slack(support / m, t)
+            momentum, next_s = 1 - 1 / s, s
+            if cold:
+                # The plain recursion s ← 1 + b s oscillates at low rates. This is Newton's step toward its root.
+                noise = np.sqrt(power / m) * unit + 1e-300
+                next_s = s + (1 + onsager * s - s) / (1 + max(onsager, 0.1) * min((s * level / noise) ** 2, 6.0))
+                next_s = max(next_s, 1.0, safe_threshold * 0.99**iteration * noise / level)
+                momentum = min(max((next_s - 1) / s, onsager - _LEEWAY), onsager + _LEEWAY, 0.999)
+            settled = abs(momentum * s + 1 - next_s) < 1e-9 * s
+            if settled and iteration and largest_change <= max(accuracy * level * t, 3e-6 * largest_move):
+                steps[signal] = t
+                break
+            if largest_change > 1e-4 * largest_move and t * bend * unit**2 > 1.85 * (1 + momentum) * change:
+                t = 1.6 * (1 + momentum) * change / (bend * unit**2)  # the matrix is stiffer than a Gaussian one
+            if change < 0.5 * least:
+                least, least_at = change, iteration
+            if not (t > 0.1 and iteration < least_at + 150):
+                break
+            drift = 0.0
+            for i in range(m):
+                updated = (y[i] / unit if cold else 0) - fit[i] + momentum * z[i]
+                drift += (updated - z[i]) ** 2
+                z[i] = updated
+            clock += _WARINESS * np.sqrt(drift / m) * unit + max(s - next_s, 0) * level
+            s = next_s
+
+
+@kernel
+def _slack(occupancy: float, step: float) -> float:
+    """1 − b. A matrix that needs a shorter step also has smaller eigenvalues, which need more momentum."""
+    return (1 - occupancy) * step**_POWER
+
+
+import os
+_LEEWAY = float(os.environ.get("LEE", 0.05))
+_WARINESS = float(os.environ.get("WAR", 1.5))
+_POWER = float(os.environ.get("POW", 1.0))

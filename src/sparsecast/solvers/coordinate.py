@@ -1,0 +1,72 @@
+"""Coordinate descent for a real sparse matrix and an elastic-net penalty, where a column costs almost nothing."""
+
+import numpy as np
+
+from ..jit import kernel
+from .run import Run
+
+NAME = "coordinate descent"
+_ROUNDS = 60
+_SWEEPS = 200
+
+
+def coordinate_descent(run: Run) -> None:
+    matrix, penalty = run.problem.operator.matrix, run.problem.penalty
+    starts, places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
+    entries, weights = np.require(matrix.data, requirements="CW"), penalty.l1_weights(matrix.shape[1])
+    for row in run.pending[:, None]:
+        x, lam = run.x[row].copy(), run.problem.lam[row[0]]
+        residual, accuracy = run.problem.readings[row] - run.problem.operator.forward(x), run.tol
+        for _ in range(_ROUNDS):
+            sweeps = _descend(
+                starts, places, entries, lam * weights, lam * penalty.ridge, penalty.nonnegative,
+                accuracy * lam * weights.mean(), np.array(residual[0]), x[0],
+            )  # fmt: skip
+            check = run.submit(NAME, row, x.copy(), sweeps)
+            if check.gap[0] <= run.tol:
+                break
+            residual, accuracy = check.residual, accuracy * (0.3 if sweeps < _SWEEPS else 1)
+
+
+@kernel
+def _descend(
+    starts: np.ndarray, places: np.ndarray, entries: np.ndarray, thresholds: np.ndarray, ridge: float,
+    nonnegative: bool, accuracy: float, residual: np.ndarray, x: np.ndarray,
+) -> int:  # fmt: skip
+    """Over-relaxed sweeps, most of them over just the columns that were in or near the support."""
+    n = x.size
+    curvatures, live, count = np.zeros(n), np.empty(n, np.int64), 0
+    for j in range(n):
+        for k in range(starts[j], starts[j + 1]):
+            curvatures[j] += entries[k] ** 2
+    relaxation, next_full, worst = 1.0, 0, np.inf
+    for sweep in range(_SWEEPS):
+        full = sweep == next_full or worst <= accuracy
+        visits, worst, support = n if full else count, 0.0, 0
+        if full:
+            count, next_full = 0, sweep + 2 + sweep // 2
+        for visit in range(visits):
+            j = visit if full else live[visit]
+            if curvatures[j] == 0:
+                continue
+            own_entries, own_places = entries[starts[j] : starts[j + 1]], places[starts[j] : starts[j + 1]]
+            stiffness = curvatures[j] / relaxation
+            value = x[j] * stiffness
+            for k in range(own_entries.size):
+                value += own_entries[k] * residual[own_places[k]]
+            excess = (value if nonnegative else abs(value)) - thresholds[j]
+            change = np.copysign(max(excess, 0.0), value) / (stiffness + ridge) - x[j]
+            if change != 0:
+                x[j] = x[j] + change if excess > 0 else 0
+                worst = max(worst, abs(change) * stiffness)
+                for k in range(own_entries.size):
+                    residual[own_places[k]] -= change * own_entries[k]
+            support += excess > 0
+            if full and excess > -0.1 * thresholds[j]:
+                live[count] = j
+                count += 1
+        if full and worst <= accuracy:
+            return sweep + 1
+        # A fuller support is worse conditioned, and gains more from overshooting. Any factor below 2 descends.
+        relaxation = 1 + 0.7 * min(support / residual.size, 1.0) ** 2 if sweep > 2 else 1.0
+    return _SWEEPS

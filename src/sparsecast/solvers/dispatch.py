@@ -1,0 +1,90 @@
+"""Which methods to try on a penalised problem, in order, from the operator's structure."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+
+import numpy as np
+
+from ..arrays import Array, is_complex
+from ..penalties import ElasticNet
+from .problem import Problem
+from .ridge import ridge
+from .run import Reporter, Run
+from .splitting import douglas_rachford, vamp
+
+Method = Callable[[Run], None]
+
+_TINY_PROBLEM = 160 * 80  # entries, below which the exact method is also the quickest
+_MAX_COLUMN_ENTRIES = 2**25  # up to this, the columns of a matrix-free operator may be written out
+
+
+def minimise(problem: Problem, tol: float, start: Array = None, report: Reporter | None = None) -> Run:
+    """Try methods until every signal is within `tol`, or none is left."""
+    run = Run(problem, tol, start, report)
+    for method in _methods(run):
+        method(run)
+        if not run.pending.size:
+            break
+    return run
+
+
+def _lazy(module: str, name: str) -> Method:
+    """A method whose module is slow to import."""
+    return lambda run: getattr(import_module(f".{module}", __package__), name)(run)
+
+
+amp, homotopy = _lazy("amp", "amp"), _lazy("homotopy", "homotopy")
+coordinate_descent, interior = _lazy("coordinate", "coordinate_descent"), _lazy("interior", "interior")
+variation_splitting = _lazy("variation", "variation_splitting")
+proximal_gradient = _lazy("proximal_gradient", "proximal_gradient")
+
+
+def _methods(run: Run) -> Iterator[Method]:
+    problem, penalty, operator = run.problem, run.problem.penalty, run.problem.operator
+    m, n = operator.shape
+    if hasattr(penalty, "parts"):
+        if n <= 1500:
+            yield partial(_lazy("variation", "variation_splitting_briefly"))
+            yield interior
+        yield variation_splitting
+        yield interior
+        return
+    if not isinstance(penalty, ElasticNet):
+        yield from (_try_start, vamp, partial(douglas_rachford, iterations=20_000 if penalty.has_conjugate else 500))
+        yield proximal_gradient
+        return
+    is_real = isinstance(problem.readings, np.ndarray) and not is_complex(problem.readings)
+    is_stored = is_real and operator.matrix is not None
+    has_columns = is_real and (is_stored or m * n <= _MAX_COLUMN_ENTRIES)
+    if not penalty.l1_ratio and not penalty.nonnegative:
+        yield ridge
+    elif is_real and m * n <= _TINY_PROBLEM:
+        yield homotopy
+    elif is_stored and not operator.is_dense:
+        yield coordinate_descent
+    elif is_stored:
+        if problem.lam.size == 1 and _few_candidates(problem):
+            yield homotopy
+        elif penalty.l1_ratio:
+            yield amp
+    else:
+        yield from (_try_start, vamp)
+    if has_columns and not (penalty.ridge and n > 2000):
+        yield homotopy
+    if n <= 1500:
+        yield from (partial(douglas_rachford, iterations=300), interior)
+    yield from (partial(douglas_rachford, iterations=3000), interior, douglas_rachford)
+
+
+def _try_start(run: Run) -> None:
+    """For λ above its largest useful value, or no signal, zero is already the answer."""
+    run.submit("start", run.pending, run.x, 0)
+    if run.pending.size:
+        run.methods.clear()
+
+
+def _few_candidates(problem: Problem) -> bool:
+    """Whether so few columns pull harder than λ that it is not worth converting the whole matrix."""
+    pull = np.abs(problem.operator.backward(problem.readings)[0])
+    return np.count_nonzero(pull > problem.lam[0] * problem.penalty.l1_weights(pull.size)) <= pull.size / 16

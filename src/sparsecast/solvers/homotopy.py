@@ -1,0 +1,223 @@
+"""An exact method for real elastic-net problems, on a growing working set of columns.
+
+Any x is the exact minimiser of a problem whose linear term is slightly off. Moving that term in a straight
+line to the true one moves x along straight pieces, and each corner adds or drops one column. From x = 0
+this is the classical LASSO path. From a good x it takes a few steps, and also mends rounding errors.
+"""
+
+import numpy as np
+
+from ..jit import kernel
+from ..parallel import cores, thread_map
+from .run import Run
+
+NAME = "homotopy"
+#: Up to this many columns, all are in the working set and the signals share one Gram matrix.
+FEW_COLUMNS = 256
+_MAX_WORKING_SET = 6000
+_POLISHES = 3
+
+
+def homotopy(run: Run) -> None:
+    n = run.problem.operator.shape[1]
+    rows = run.pending
+    if n > FEW_COLUMNS:
+        for row in rows:
+            _on_working_set(run, np.array([row]))
+        return
+    columns = run.problem.operator.columns(np.arange(n))
+    gram, weights = columns @ columns.T, run.problem.penalty.l1_weights(n)
+    x = run.x[rows] if run.is_warm else np.zeros((rows.size, n))
+    gradient = (run.problem.select(rows).readings - x @ columns) @ columns.T
+    for _ in range(_POLISHES):
+        steps = _follow_all(run, rows, gram, weights, gradient, x)
+        check = run.submit(NAME, rows, x, steps)
+        going = check.gap > run.tol
+        if not going.any():
+            return
+        rows, x, gradient = rows[going], x[going], check.gradient[going]
+
+
+def _on_working_set(run: Run, row: np.ndarray) -> None:
+    operator, penalty = run.problem.operator, run.problem.penalty
+    m, n = operator.shape
+    weights, lam = penalty.l1_weights(n), run.problem.lam[row[0]]
+    x = run.x[row]
+    if np.count_nonzero(x) > m and not penalty.ridge:
+        x = np.zeros_like(x)
+    gradient = run.submit(NAME, row, x, 0).gradient
+    members, columns, gram = np.empty(0, int), np.empty((0, m)), np.empty((0, 0))
+    polishes = 0
+    while run.gap[row[0]] > run.tol and polishes < _POLISHES:
+        excess = (gradient[0] if penalty.nonnegative else np.abs(gradient[0])) - lam * weights
+        excess[x[0] != 0] = np.inf
+        excess[members] = -np.inf
+        wanted = np.count_nonzero(excess > 0)
+        polishes += not wanted
+        support = np.count_nonzero(x)
+        # Near misses come along, since they tend to be the next round's violators.
+        room = max(100, support // 2) + (0 if members.size else support)
+        extra = min(2 * wanted + 20, room, n - members.size) if wanted else 0
+        if members.size + extra > _MAX_WORKING_SET:
+            return
+        if extra:
+            fresh = np.sort(np.argpartition(-excess, extra - 1)[:extra])
+            members, columns = np.r_[members, fresh], np.r_[columns, operator.columns(fresh)]
+            border = columns[-extra:] @ columns.T
+            gram = np.block([[gram, border[:, :-extra].T], [border]])
+        part = x[:, members].copy(order="C")
+        steps = _follow_all(run, row, gram, weights[members], gradient[:, members], part)
+        x = np.zeros_like(x)
+        x[:, members] = part
+        gradient = run.submit(NAME, row, x, steps).gradient
+
+
+def _follow_all(run: Run, rows: np.ndarray, gram: np.ndarray, weights: np.ndarray, gradient: np.ndarray, x: np.ndarray) -> int:
+    """Move each row of `x` to its minimiser over the columns of `gram`, in place. Returns the most steps."""
+    penalty, lam, gradient = run.problem.penalty, run.problem.lam[rows], np.ascontiguousarray(gradient)
+    share = max(64, -(-rows.size // (4 * cores())))
+
+    def follow(start: int) -> int:
+        part = slice(start, start + share)
+        return _follow_each(gram, weights, penalty.ridge, penalty.nonnegative, lam[part], gradient[part], x[part])
+
+    return max(thread_map(follow, range(0, rows.size, share)))
+
+
+@kernel
+def _follow_each(
+    gram: np.ndarray, weights: np.ndarray, ridge: float, nonnegative: bool, lams: np.ndarray,
+    gradients: np.ndarray, iterates: np.ndarray,
+) -> int:  # fmt: skip
+    p = weights.size
+    factor = np.empty((p + 1, p + 1))  # the Cholesky factor of the active columns' Gram matrix
+    active, state, signs = np.empty(p + 1, np.int64), np.empty(p, np.int8), np.empty(p)
+    pull, shift, drift = np.empty(p), np.empty(p), np.empty(p)
+    half_solved, direction = np.empty(p + 1), np.empty(p + 1)
+    most_steps = 0
+    for signal in range(lams.size):
+        lam, x = lams[signal], iterates[signal]
+        k, overshoot, strongest = 0, 1.0, 0.0
+        for j in range(p):
+            shift[j] = gradients[signal, j] - lam * ridge * x[j]
+        for j in range(p):
+            state[j], signs[j] = _RESTING, np.sign(x[j])
+            if weights[j] == 0 and not nonnegative:
+                signs[j] = 0  # unpenalised: it never leaves
+            elif x[j] == 0:
+                continue
+            if _append(gram, lam * ridge, factor, active, k, j):
+                state[j] = _ACTIVE
+                k += 1
+            else:
+                for i in range(p):
+                    shift[i] += gram[j, i] * x[j]
+                x[j] = 0
+        for j in range(p):
+            if state[j] == _RESTING:
+                strongest = max(strongest, abs(shift[j]))
+                if weights[j] > 0:
+                    overshoot = max(overshoot, (shift[j] if nonnegative else abs(shift[j])) / (lam * weights[j]))
+        for j in range(p):
+            if state[j] == _ACTIVE:
+                pull[j] = lam * weights[j] * signs[j]
+            else:
+                pull[j] = shift[j] / overshoot if weights[j] > 0 else -strongest * nonnegative
+            shift[j] -= pull[j]
+
+        remaining, solved, just_left = 1.0, 0, -1
+        for step in range(20 * p + 100):
+            most_steps = max(most_steps, step + 1)
+            for a in range(solved, k):
+                half_solved[a] = (shift[active[a]] - _dot(factor[a], half_solved, a)) / factor[a, a]
+            solved = k
+            for a in range(k):
+                direction[a] = half_solved[a]
+            for j in range(p):
+                drift[j] = shift[j]
+            for a in range(k - 1, -1, -1):
+                direction[a] /= factor[a, a]
+                _subtract(direction, direction[a], factor[a], a)
+                _subtract(drift, direction[a], gram[active[a]], p)
+
+            length, entering, leaving = remaining, -1, -1
+            for j in range(p):
+                room, speed = lam * weights[j] - np.sign(drift[j]) * pull[j], abs(drift[j])
+                if room < length * speed and state[j] == _RESTING and speed > 0:
+                    backwards = j == just_left and drift[j] * signs[j] > 0
+                    if not (backwards or (nonnegative and drift[j] < 0)):
+                        length, entering = max(room, 0.0) / speed, j
+            for a in range(k):
+                speed = -signs[active[a]] * direction[a]
+                if abs(x[active[a]]) < length * speed:
+                    length, leaving = abs(x[active[a]]) / speed, a
+            for a in range(k):
+                x[active[a]] += length * direction[a]
+            for j in range(p):
+                pull[j] += length * drift[j]
+            remaining -= length
+
+            just_left = -1
+            if leaving >= 0:
+                just_left = active[leaving]
+                for j in range(p):
+                    state[j] = _ACTIVE if state[j] == _ACTIVE and j != just_left else _RESTING
+                x[just_left], pull[just_left] = 0, lam * weights[just_left] * signs[just_left]
+                _remove(factor, active, k, leaving)
+                k, solved = k - 1, leaving
+            elif entering < 0:
+                break
+            elif _append(gram, lam * ridge, factor, active, k, entering):
+                state[entering], signs[entering] = _ACTIVE, np.sign(drift[entering])
+                k += 1
+            else:
+                state[entering] = _DEPENDENT
+        for j in range(p):
+            if x[j] * signs[j] < 0:
+                x[j] = 0
+    return most_steps
+
+
+_RESTING, _ACTIVE, _DEPENDENT = 0, 1, 2
+
+
+@kernel
+def _dot(a: np.ndarray, b: np.ndarray, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def _subtract(target: np.ndarray, amount: float, source: np.ndarray, count: int) -> None:
+    for i in range(count):
+        target[i] -= amount * source[i]
+
+
+@kernel
+def _append(gram: np.ndarray, ridge: float, factor: np.ndarray, active: np.ndarray, k: int, j: int) -> bool:
+    """Add column j as row k of the factor, unless it depends on the active columns."""
+    row = factor[k]
+    for a in range(k):
+        row[a] = (gram[j, active[a]] - _dot(factor[a], row, a)) / factor[a, a]
+    pivot = gram[j, j] + ridge - _dot(row, row, k)
+    row[k], active[k] = np.sqrt(max(pivot, 0.0)), j
+    return pivot > 1e-13 * gram[j, j]
+
+
+@kernel
+def _remove(factor: np.ndarray, active: np.ndarray, k: int, gone: int) -> None:
+    """Drop a row of the factor. Plane rotations, kept in its spare last row, make it triangular again."""
+    cosines, sines = factor[-1], np.empty(k)
+    for a in range(gone, k - 1):
+        row, source = factor[a], factor[a + 1]
+        active[a] = active[a + 1]
+        for i in range(gone):
+            row[i] = source[i]
+        carried = source[gone]
+        for i in range(gone, a):
+            row[i] = cosines[i] * carried + sines[i] * source[i + 1]
+            carried = cosines[i] * source[i + 1] - sines[i] * carried
+        row[a] = np.sqrt(carried**2 + source[a + 1] ** 2)
+        cosines[a], sines[a] = carried / row[a], source[a + 1] / row[a]

@@ -1,0 +1,42 @@
+"""What `solve` returns, or raises."""
+
+from dataclasses import dataclass
+
+from ..arrays import Array, describe
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Solution:
+    """A solved problem. For several signals, or along a path, the numbers are arrays with one entry each."""
+
+    #: The signal itself, also when the penalty was on its coefficients in a basis.
+    x: Array
+    #: The weight of the penalty. For `residual=` it is the one that leads to the same answer.
+    lam: Array
+    #: ½‖y − A x‖² + lam · c(x), or c(x) alone for `lam=0` and `residual=`.
+    objective: Array
+    #: (objective − dual bound) / objective in float64. None where the penalty has no dual.
+    gap: Array
+    #: The constraint's violation over ‖y‖, and 0 where there is no constraint.
+    infeasibility: Array
+    #: Whether the gap proves every objective to be within the tolerance of the least possible.
+    certified: bool
+    iterations: int
+    #: The methods that ran, in order. For a penalty that is not convex it says "local optimum".
+    method: str
+    #: What the penalty was applied to: `x` itself, unless there was a basis.
+    coefficients: Array
+
+    def __repr__(self) -> str:
+        return describe(self, "x", "lam", "objective", "gap", "certified", "iterations", "method")
+
+
+class ConvergenceError(RuntimeError):
+    """A solve could not reach its tolerance. `result` holds the best iterate, which is not certified."""
+
+    def __init__(self, message: str, result: Solution) -> None:
+        super().__init__(message)
+        self.result = result
+
+    def __reduce__(self) -> tuple[type, tuple[str, Solution]]:
+        return type(self), (str(self), self.result)

@@ -1,0 +1,148 @@
+"""Vector message passing (VAMP) and its safe twin, Douglas-Rachford splitting, on any array library.
+
+Both alternate the two stages of the theory: the penalty's proximal map with step s₁, and the least-squares
+fit with step s₂. For any steps the fixed point is the minimiser. VAMP takes the steps that the theory
+finds best. Douglas-Rachford takes equal steps and averages, which converges for every convex penalty.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..arrays import TINY, Array, cast, column, energy, inner, is_complex, is_single, namespace, take_rows, to_numpy
+from ..penalties import ElasticNet
+from .problem import Problem
+from .run import Run
+
+_VAMP_ITERATIONS = 3000
+_PATIENCE = 100
+_LEEWAY = 0.03  # how far the gain may stray from the theory's, to keep the fixed point exact
+_SINGLE_FLOOR = 1.5e-6
+_RELAXATION = 0.85
+
+
+@dataclass
+class _Iterate:
+    """The state of the signals that are still being solved."""
+
+    rows: np.ndarray
+    problem: Problem
+    readings: Array  # at the working precision
+    r: Array
+    step: np.ndarray
+    multipliers: Array = None
+
+    def keep(self, going: np.ndarray) -> None:
+        kept = np.flatnonzero(going)
+        self.rows, self.problem, self.step = self.rows[kept], self.problem.select(kept), self.step[kept]
+        self.readings, self.r, self.multipliers = (take_rows(v, kept) for v in (self.readings, self.r, self.multipliers))
+
+    def denoise(self) -> Array:
+        return self.problem.penalty.prox(self.r, column(self.step * self.problem.lam, self.r))
+
+    def fit(self, anchor: Array, step: np.ndarray) -> Array:
+        """The change to `anchor` that minimises ½‖y − A x‖² + ‖x − anchor‖² / 2·step."""
+        operator, resolvent = self.problem.operator, self.problem.workspace.resolvent
+        self.multipliers = resolvent.solve(self.readings - operator.forward(anchor), 1 / step, self.multipliers, 0.03)
+        return operator.backward(self.multipliers)
+
+
+def vamp(run: Run) -> None:
+    name, rows = "vector message passing", run.pending
+    problem = run.problem.select(rows)
+    resolvent, penalty = problem.workspace.resolvent, problem.penalty
+    m, n = problem.operator.shape
+    scale = float(resolvent.eigenvalues @ resolvent.shares)
+    sizes = energy(problem.readings) / m
+    in_range = 1e-8 < scale < 1e8 and np.all((sizes < 1e12) & ((sizes > 1e-12) | (sizes == 0)))
+    single = bool(in_range and problem.operator.keeps_precision and isinstance(penalty, ElasticNet))
+    readings = cast(problem.readings, single=single)
+    state = _Iterate(rows, problem, readings, cast(problem.zeros(), single=single), np.full(rows.size, 1 / scale))
+    anchor = cast(take_rows(run.x, rows), single=single)
+    correction = state.fit(anchor, state.step) * column(1 / resolvent.freedom(1 / state.step), anchor)
+    state.r = anchor + correction
+    weight = float(np.mean(penalty.l1_weights(n))) if isinstance(penalty, ElasticNet) else 1.0
+    occupancy = 0.55 * min(m / n, 1)
+    safe_threshold = np.sqrt(-np.log(occupancy)) if is_complex(readings) else -ndtri(occupancy / 2)
+    safe_threshold *= (weight > 0) * np.sqrt(max(1 - m / n, 0.1))
+    weight = weight or 1.0
+    state.step = np.maximum(state.step, safe_threshold * np.sqrt(energy(correction) / n) / (problem.lam * weight))
+    trigger = 0.3 * run.tol  # on the change of r, relative to the pull λ of one entry
+    least, least_at, spent = np.inf, 0, 0
+    for iteration in range(_VAMP_ITERATIONS):
+        x = state.denoise()
+        slope = np.clip(_mean_slope(state, x), 0.5 / n, 1 - 1e-6)
+        ratio = slope / (1 - slope)
+        anchor = x + (x - state.r) * column(ratio, x)
+        fit_step = state.step * ratio
+        correction = state.fit(anchor, fit_step)
+        freedom = np.clip(resolvent.freedom(1 / fit_step), 1e-12, 1 - 1e-12)
+        level = state.problem.lam * weight
+        noise = np.sqrt(energy(correction) / n) / freedom + TINY
+        # The theory's own recursion oscillates at low rates, so the step moves only part of the way.
+        damping = 1 + np.minimum((state.step * level / noise) ** 2, 6) * np.minimum(slope / resolvent.shares.sum(), 1)
+        step = state.step * (ratio * (1 - freedom) / freedom) ** (1 / damping)
+        step = np.maximum(step, safe_threshold * 0.97**iteration * noise / level)
+        gain = np.clip(1 + step / fit_step, (1 - _LEEWAY) / freedom, (1 + _LEEWAY) / freedom)
+        r = anchor + correction * column(gain, x)
+        change = np.sqrt(energy(r - state.r) / n)
+        state.r, state.step, spent = r, step, spent + 1
+        worst = float(np.max(change * scale / level))
+        if worst < 0.5 * least:
+            least, least_at = worst, iteration
+        stalled = not np.isfinite(worst) or iteration > least_at + _PATIENCE or iteration == _VAMP_ITERATIONS - 1
+        if is_single(r) and (stalled or worst < trigger or np.all(change <= _SINGLE_FLOOR * np.sqrt(energy(r) / n))):
+            state.readings, state.r, state.multipliers = state.problem.readings, cast(r), cast(state.multipliers)
+        if stalled or (worst < trigger and not is_single(r)) or (spent == 50 and run.report):
+            gap = run.submit(name, state.rows, cast(state.denoise()), spent).gap
+            if stalled or np.all(gap <= run.tol):
+                return
+            trigger, spent = min(trigger, worst * min(0.7, 0.7 * run.tol / gap.max())), 0
+            state.keep(gap > run.tol)
+
+
+def _mean_slope(state: _Iterate, x: Array) -> np.ndarray:
+    xp, penalty, n = namespace(x), state.problem.penalty, x.shape[-1]
+    step = state.step * state.problem.lam
+    if isinstance(penalty, ElasticNet) and not is_complex(x):
+        if isinstance(x, np.ndarray):
+            support = np.array([np.count_nonzero(row) for row in x != 0])
+        else:
+            support = to_numpy(xp.sum(xp.abs(xp.sign(x)), axis=-1))
+        return support / (n * (1 + step * penalty.ridge))
+    # A nudge along r and, if complex, across it.
+    nudge = 1e-3 * (1 + 1j if is_complex(x) else 1)
+    response = (penalty.prox(state.r * (1 + nudge), column(step, x)) - x) / xp.where(state.r == 0, xp.ones_like(x), state.r * nudge)
+    return inner(xp.ones_like(x), response) / n
+
+
+def douglas_rachford(run: Run, iterations: int = 20_000) -> None:
+    name, rows = "Douglas-Rachford splitting", run.pending
+    problem = run.problem.select(rows)
+    resolvent = problem.workspace.resolvent
+    shortest = 1 / (float(resolvent.eigenvalues @ resolvent.shares) + TINY)
+    state = _Iterate(rows, problem, problem.readings, take_rows(run.x, rows), np.full(rows.size, shortest))
+    spent = 0
+    for iteration in range(1, iterations + 1):
+        x = state.denoise()
+        if iteration & (iteration - 1) == 0 and iteration >= 4:
+            # Ever more rarely, balance the sizes of x and its subgradient, which leaves both as they are.
+            pull = energy(state.r - x) / state.step**2
+            balanced = _BALANCE * np.sqrt(energy(x) / (pull + TINY))
+            step = np.clip(balanced, np.maximum(state.step / 30, 1e-3 * shortest), 30 * state.step)
+            state.r, state.step = x + (state.r - x) * column(step / state.step, x), step
+        anchor = 2 * x - state.r
+        state.r = state.r + 2 * _RELAXATION * (anchor + state.fit(anchor, state.step) - x)
+        spent += 1
+        if spent >= min(10 + iteration // 10, 100) or iteration == iterations:
+            gap, spent = run.submit(name, state.rows, x, spent).gap, 0
+            if np.any(gap > run.tol) and problem.penalty.has_conjugate and iteration > 200:
+                run.submit(name, state.rows, x, 0, state.multipliers / column(state.step, x))
+            going = run.gap[state.rows] > run.tol
+            if not going.any() or not np.isfinite(energy(state.r)).all():
+                return
+            state.keep(going)
+
+
+_BALANCE = 0.3

@@ -1,0 +1,138 @@
+"""The two stages joined: the replica-symmetric fixed point, for a flat list of settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..ensembles import Ensemble, ScalarStage
+from ..parallel import thread_map
+from ..penalties import Penalty
+from . import newton
+from .quadrature import NODES_PER_COMPONENT
+from .scalar import ScalarChannel
+from .source import Source
+
+#: A state is a fixed point if both stages together change it by less than this, relatively.
+VERIFIED = 1e-6
+# λ = 0 and no noise are limits. They are taken at this share of the signal's amplitude.
+_RESOLUTION = 1e-8
+_CHUNK_ENTRIES = 2**15
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Points at which to solve. No penalty means the Bayes estimator.
+
+    A *state* is shaped (dimension, setting). It holds log(1/γ) for each channel and then log τ for each,
+    or just the latter for the Bayes estimator, where they are equal.
+    """
+
+    source: Source
+    penalty: Penalty | None
+    ensemble: Ensemble
+    lam: np.ndarray
+    noise_var: np.ndarray
+    amplitude: float
+
+    def select(self, points: np.ndarray | slice) -> "Settings":
+        varying = {name: getattr(self.ensemble, name) for name in self.ensemble.parameters}
+        ensemble = self.ensemble.replace(**{name: value[points] for name, value in varying.items()})
+        return Settings(
+            self.source.select(points), self.penalty, ensemble, self.lam[points], self.noise_var[points], self.amplitude
+        )
+
+    def in_chunks(self, compute: Callable[["Settings", slice], Array], closed_form: bool = False) -> Array:
+        """`compute` on runs of settings that fit in the cache, on all cores, joined along the last axis."""
+        closed_form &= self.penalty is not None and self.penalty.threshold_rule(np.ones(1)) is not None
+        cost = self.source.means.size * (1 if closed_form and not self.source.complex else NODES_PER_COMPONENT // 4)
+        size = max(1, _CHUNK_ENTRIES // (cost * self.source.channel_count))
+
+        def run(points: slice) -> Array:
+            with np.errstate(all="ignore"):  # a state that overflows fails verification
+                return compute(self.select(points), points)
+
+        runs = [slice(start, start + size) for start in range(0, self.lam.size, size)]
+        return np.concatenate(thread_map(run, runs), axis=-1)
+
+    def step_for(self, amplitude: Array) -> Array:
+        """The step 1/γ at which the penalty shrinks by about `amplitude`."""
+        return amplitude ** max(2 - (0 if self.penalty is None else self.penalty.degree), 0.0)
+
+    @cached_property
+    def _floors(self) -> tuple[Array, float]:
+        smallest = _RESOLUTION * self.amplitude
+        return (self.lam == 0) * min(self.step_for(smallest), self.step_for(self.amplitude) * _RESOLUTION), (1e-2 * smallest) ** 2
+
+    def unpack(self, state: np.ndarray) -> tuple[Array, Array]:
+        """The step and the effective noise of each channel."""
+        values, channels = np.exp(state), self.source.channel_count
+        return values[:channels], values[-channels:]
+
+    def channel(self, state: np.ndarray) -> ScalarChannel:
+        return ScalarChannel(self.source, self.penalty, *self.unpack(state))
+
+    def scalar_stage(self, state: np.ndarray) -> ScalarStage:
+        step, noise = self.unpack(state)
+        error, slope, _ = ScalarChannel(self.source, self.penalty, step, noise).basics
+        return ScalarStage(step, noise, self.source.per_channel(slope), self.source.per_channel(error))
+
+    def advance(self, scalar: ScalarStage) -> np.ndarray:
+        """The state that the linear stage answers with."""
+        step, noise = self.ensemble.linear_stage(scalar, self.lam, self.noise_var)
+        step_floor, noise_floor = self._floors
+        if self.penalty is None:
+            return np.log(step + step_floor)
+        return np.log(np.concatenate([step + step_floor, np.maximum(noise, 0) + noise_floor]))
+
+    def start(self, share: float, margin: float = 1.5) -> np.ndarray:
+        """The state in which the error is `share` of the signal's power, and the threshold `margin` σ."""
+        power = (self.source.means**2 + self.source.variances) @ self.source.masses
+        noise = self.noise_var + share * power / self.ensemble.rank + (_RESOLUTION * self.amplitude) ** 2
+        parts = [noise] if self.penalty is None else [self.lam + self.step_for(margin * np.sqrt(noise)), noise]
+        return np.repeat(np.log(parts), self.source.channel_count, axis=0)
+
+    def settle(self, start: np.ndarray, caution: float) -> np.ndarray:
+        """The verified state reached from `start`, with its error as a last row. NaN where there is none."""
+
+        def compute(part: Settings, points: slice) -> np.ndarray:
+            def residual(state: np.ndarray, live: np.ndarray) -> np.ndarray:
+                chosen = part if live.size == part.lam.size else part.select(live)
+                return chosen.advance(chosen.scalar_stage(state)) - state
+
+            ceiling = np.log(part.noise_var + part.amplitude**2) + 120
+            state = newton.follow(residual, start[:, points], ceiling, caution)
+            scalar = part.scalar_stage(state[:, None])
+            verified = np.abs(part.advance(scalar)[:, 0] - state).max(axis=0) < VERIFIED
+            # An error that grows without end also changes ever less, and is no fixed point.
+            verified &= scalar.mse.max(axis=0)[0] < 1e12 * (part.noise_var + part.amplitude**2)
+            return np.where(verified, np.r_[state, scalar.mse.mean(axis=0)], np.nan)
+
+        return self.in_chunks(compute, closed_form=True)
+
+    def solve(self, guess: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The fixed point and its error, both NaN where there is none.
+
+        A convex penalty has one, and the Bayes estimator gives the one that message passing reaches. Any
+        other penalty may have several, and gives the one of least error.
+        """
+        if self.penalty is None:
+            found = self.settle(self.start(1.0), caution=3.0)
+        elif self.penalty.convex or guess is not None:
+            found = self.settle(self.start(0.1) if guess is None else guess, caution=0.03)
+        else:
+            found = self._least_error()
+        missed = np.flatnonzero(np.isnan(found[-1]))
+        if missed.size and self.penalty is not None and (self.penalty.convex or guess is not None):
+            found[:, missed] = self.select(missed)._least_error()
+        return found[:-1], found[-1]
+
+    def _least_error(self) -> np.ndarray:
+        ignorant, informed = self.settle(self.start(1.0, 3.0), 1.0), self.settle(self.start(0.0, 3.0), 1.0)
+        return np.where(np.isnan(informed[-1]) | (ignorant[-1] < informed[-1]), ignorant, informed)
+
+    def with_lam(self, lams: np.ndarray) -> "Settings":
+        """Each setting repeated for each λ in its row of `lams`."""
+        return replace(self.select(np.repeat(np.arange(len(lams)), lams.shape[1])), lam=lams.ravel())

@@ -1,0 +1,135 @@
+"""`predict`: from a user's question to flat settings, and back."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..arrays import unwrap
+from ..ensembles import Ensemble
+from ..ensembles.measured import ensemble_of
+from ..operators import as_operator
+from ..penalties import TV, Penalty, as_penalty
+from ..signals import Signal
+from .fixed_point import Settings
+from .prediction import EXACT, Prediction
+from .source import source_of
+from .tuning import optimal_lam
+
+MAX_SETTINGS = 10**7
+
+
+class NoFixedPointError(ValueError):
+    """The replica equations have no solution at this setting."""
+
+
+def predict(
+    signal: Signal,
+    ensemble: Any,
+    *,
+    noise_var: Any = None,
+    snr_db: Any = None,
+    estimator: Any = "l1",
+    lam: Any = None,
+) -> Prediction:
+    """The error that `estimator` makes on large problems, from the replica theory.
+
+    Every numeric parameter broadcasts, those of the signal and the ensemble included.
+
+    Args:
+        signal: `Sparse`, `Blocks` or `Empirical`.
+        ensemble: An ensemble, or your own matrix or operator, which is taken at its own scale.
+        noise_var: The variance of one reading's noise, which may be 0. Give this or `snr_db`.
+        snr_db: The mean power of one reading over the noise variance, in decibels.
+        estimator: `"l1"`, `"l2"`, `"l0"`, any separable `Penalty`, or `"bayes"`.
+        lam: The weight of the penalty. None picks the one of least error, and 0 is the limit.
+
+    Raises:
+        NoFixedPointError: At a single setting that has no fixed point. Within a grid it is NaN.
+        NotCoveredError: For a matrix that the theory does not describe.
+    """
+    if not isinstance(signal, Signal):
+        raise TypeError(f"signal is {type(signal).__name__}; use Sparse(density), Blocks or Empirical(example)")
+    penalty = as_estimator(estimator)
+    if penalty is None and lam is not None:
+        raise ValueError("lam is given, but the Bayes estimator has nothing to tune; leave it out")
+    scale = 1.0
+    if not isinstance(ensemble, Ensemble):
+        operator = as_operator(ensemble)
+        signal = signal.at_size(operator.shape[1])
+        ensemble, scale = ensemble_of(operator, signal)
+    noise = noise_variance(noise_var, snr_db, signal.power * scale / ensemble.rate)
+    weight = noise if penalty is None else checks.in_range("lam", 0 if lam is None else lam, 0)
+    settings, shape = flatten(signal, penalty, ensemble, weight / scale, noise / scale)
+    if lam is None and penalty is not None:
+        settings = replace(settings, lam=optimal_lam(settings))
+    state, mse = solve_with_limits(settings)
+    if not shape and np.isnan(mse[0]):
+        raise NoFixedPointError(
+            f"the replica equations have no fixed point for {estimator!r} with {signal} and {ensemble} at "
+            + ("any lam" if lam is None else f"lam={lam:g}; try a larger lam, or lam=None for the best one")
+        )
+    fields = mse, settings.lam * scale, settings.noise_var * scale, np.broadcast_to(signal.power, shape)
+    mse, lam, noise, power = (unwrap(values.reshape(shape)) for values in fields)
+    return Prediction(mse, lam, noise, power, settings, state)
+
+
+def as_estimator(estimator: Any) -> Penalty | None:
+    """The separable penalty that `estimator` names, or None for the Bayes estimator."""
+    if isinstance(estimator, str) and estimator == "bayes":
+        return None
+    penalty = as_penalty(estimator, "estimator", also="'bayes'")
+    if isinstance(penalty, TV):
+        raise ValueError("estimator is total variation, which the theory does not cover: it is not separable")
+    return penalty
+
+
+def noise_variance(noise_var: Any, snr_db: Any, reading_power: Any) -> np.ndarray:
+    if checks.exactly_one(noise_var=noise_var, snr_db=snr_db) == "noise_var":
+        return checks.in_range("noise_var", noise_var, 0)
+    return np.asarray(reading_power * 10 ** (-checks.in_range("snr_db", snr_db, -np.inf) / 10))
+
+
+def flatten(
+    signal: Signal, penalty: Penalty | None, ensemble: Ensemble, lam: Any, noise_var: Any
+) -> tuple[Settings, tuple[int, ...]]:
+    """Broadcast all the parameters into a flat list of settings. Also gives their common shape."""
+    varying = {name: getattr(ensemble, name) for name in ensemble.parameters}
+    named = {"density": signal.power, **varying, "noise_var": noise_var, "lam": lam}
+    try:
+        shape = np.broadcast_shapes(*map(np.shape, named.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {np.shape(value)}" for name, value in named.items() if np.ndim(value))
+        raise ValueError(f"the parameters' shapes do not broadcast together: {shapes}") from None
+    checks.number("the number of settings", np.prod(shape, dtype=float), 1, MAX_SETTINGS)
+    flat = {name: np.array(np.broadcast_to(value, shape), float).ravel() for name, value in named.items()}
+    complex_ = signal.complex or ensemble.complex
+    if complex_ and (penalty.nonnegative if penalty else not signal.complex):
+        raise ValueError(
+            "a signal known to be real, read through a complex matrix, is a real problem with twice the "
+            "readings; use a real ensemble at twice the rate and half the noise_var"
+        )
+    source = source_of(signal, penalty, ensemble.blocks, complex_, shape)
+    ensemble = ensemble.replace(**{name: flat[name] for name in varying})
+    return Settings(source, penalty, ensemble, flat["lam"], flat["noise_var"], source.amplitude), shape
+
+
+def solve_with_limits(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """`Settings.solve`, with the two limits at λ = 0 taken exactly: least squares and exact recovery."""
+    state, mse = settings.solve()
+    at_limit = settings.lam == 0
+    if not at_limit.any():
+        return state, mse
+    determined = at_limit & (settings.ensemble.rank >= 1)
+    if settings.penalty is not None and not np.isfinite(settings.penalty.value(np.array([[-1e9], [1e9]]))).all():
+        determined &= settings.noise_var == 0  # a constraint stays in force at λ = 0
+    if determined.any():
+        with np.errstate(invalid="ignore"):
+            error = np.where(settings.noise_var > 0, settings.noise_var * settings.ensemble.least_squares_gain(), 0)
+        error = np.where(np.isfinite(error), error, np.nan)
+        limit = np.log(error + (1e-10 * settings.amplitude) ** 2) + np.zeros_like(state)
+        limit[: len(limit) // 2] -= 100
+        state, mse = np.where(determined, limit, state), np.where(determined, error, mse)
+    exact = at_limit & (settings.noise_var == 0) & (mse < EXACT * settings.amplitude**2)
+    return state, np.where(exact, 0, mse)

@@ -1,0 +1,198 @@
+"""What `predict` returns. Whatever takes more than the fixed point itself is computed on first use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, decibels, describe, unwrap
+from ..ensembles import ScalarStage
+from .fixed_point import Settings
+from .scalar import ScalarChannel
+
+
+@dataclass(frozen=True)
+class OrderParameters:
+    """The ensembles paper's order parameters and their conjugates, in its notation.
+
+    For a T-orthogonal matrix and a patterned signal, each gains a last axis over the blocks.
+    """
+
+    m: Array
+    Q: Array
+    chi: Array
+    m_hat: Array
+    Q_hat: Array
+    chi_hat: Array
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Prediction:
+    """The large-system performance. Each field is a number, or an array shaped as the parameters were.
+
+    Within a grid, a setting that has no fixed point is NaN.
+    """
+
+    #: Mean squared error of one component.
+    mse: Array
+    #: The λ that was given, or the optimal one.
+    lam: Array
+    #: The noise variance that was given, or that `snr_db` comes to.
+    noise_var: Array
+    #: The signal's power, which `nmse_db` is relative to.
+    power: Array
+    _settings: Settings = field(repr=False)
+    _state: np.ndarray = field(repr=False)
+
+    @property
+    def mse_db(self) -> Array:
+        return unwrap(decibels(self.mse))
+
+    @property
+    def nmse_db(self) -> Array:
+        """10 log10(mse / signal power)."""
+        with np.errstate(all="ignore"):
+            return unwrap(decibels(np.where(np.asarray(self.mse) == 0, 0, np.divide(self.mse, self.power))))
+
+    @cached_property
+    def block_mse(self) -> np.ndarray:
+        """The error in each of the signal's blocks or bands, along a last axis."""
+        blocks = self._settings.source.blocks
+        errors = [self._mean(self._basics[0], blocks == block) for block in range(blocks.max() + 1)]
+        return np.stack(errors, axis=-1) * (np.asarray(self.mse) != 0)[..., None]
+
+    @property
+    def support_fraction(self) -> Array:
+        """The share of the estimate's entries that are not zero."""
+        return self._mean(self._selected)
+
+    @property
+    def detection_rate(self) -> Array:
+        """The share of the true non-zeros that the estimate keeps."""
+        return self._mean(self._selected, ~self._settings.source.is_zero)
+
+    @property
+    def false_discovery_rate(self) -> Array:
+        """The share of the estimate's non-zeros that are truly zero."""
+        false = self._mean(self._selected * self._settings.source.is_zero[:, None])
+        return unwrap(false / (self.support_fraction + np.float64(1e-300)))
+
+    @property
+    def effective_noise_var(self) -> Array:
+        """τ: the estimator acts as if it saw each entry alone, in Gaussian noise of this variance."""
+        return self._shaped(self._settings.unpack(self._state)[1].mean(axis=0))
+
+    @cached_property
+    def cost(self) -> Array:
+        """c(estimate) / n. The Lp paper's C_p is this at no noise and `lam=0`, doubled for p = 2."""
+        return self._mean(self._over_components(ScalarChannel.cost) * self._counts)
+
+    @cached_property
+    def free_energy(self) -> Array:
+        """The least value of objective / (λ n). For the Bayes estimator, the mutual information over n."""
+        settings = self._settings
+        if settings.penalty is None:
+            return self._shaped(_information(settings, self._state))
+        stage = self._scalar_stage
+        misfit = ((stage.mse - stage.slope * stage.noise) / stage.step).mean(axis=0)
+        with np.errstate(all="ignore"):
+            unfitted = settings.noise_var * (settings.ensemble.rate - stage.slope.mean(axis=0)) / settings.lam
+        # At λ = 0 the fit is a constraint, and only the cost is left.
+        return unwrap(self.cost + self._shaped(np.where(settings.lam > 0, (misfit + unfitted) / 2, 0)))
+
+    @cached_property
+    def order_parameters(self) -> OrderParameters:
+        source, stage = self._settings.source, self._scalar_stage
+        overlap, power = (
+            source.per_channel(self._over_components(quantity)[:, None])[:, 0]
+            for quantity in (ScalarChannel.overlap, ScalarChannel.estimate_power)
+        )
+        values = overlap, power, stage.slope * stage.step, 1 / stage.step, 1 / stage.step, stage.noise / stage.step**2
+        return OrderParameters(*(self._shaped(value[0] if len(value) == 1 else value.T) for value in values))
+
+    @cached_property
+    def stable(self) -> Array:
+        """The de Almeida-Thouless verdict. Where it is false, the figure is no promise about any solver."""
+        settings, stage = self._settings, self._scalar_stage
+        squares = self._over_components(ScalarChannel.squared_slope, closed_form=True)
+        # Two replicas differ by some noise, which passes through both stages as the effective noise does.
+        difference = np.eye(len(stage.step))[:, :, None]
+        with np.errstate(all="ignore"):
+            squared_slope = settings.source.per_channel(squares[:, None])
+            probe = ScalarStage(stage.step[:, None], difference, stage.slope[:, None], squared_slope * difference)
+            growth = np.moveaxis(settings.ensemble.linear_stage(probe, settings.lam, 0.0)[1], -1, 0)
+        finite = np.isfinite(growth).all(axis=(1, 2))
+        growth = np.where(finite[:, None, None], growth, 0)
+        largest = growth[:, 0, 0] if len(difference) == 1 else np.linalg.eigvals(growth).real.max(axis=-1)
+        least_squares = (settings.lam == 0) & (settings.ensemble.rank >= 1) & np.isfinite(self._state[0])
+        return self._shaped(least_squares | (finite & (largest <= 1 + 1e-6)))
+
+    @cached_property
+    def optimal_mse(self) -> Array:
+        """For the Bayes estimator, the least error of any method. `mse` is what message passing reaches."""
+        settings = self._settings
+        if settings.penalty is not None:
+            raise AttributeError("optimal_mse belongs to predictions with estimator='bayes'")
+        found = settings.settle(settings.start(0.0), caution=3.0)
+        state, error = found[:-1], found[-1]
+        noiseless = settings.noise_var == 0
+        error = np.where(noiseless & (error < EXACT * settings.amplitude**2), 0, error)
+        distinct = error < 0.999 * np.ravel(self.mse)
+        wins = distinct & noiseless
+        rivals = np.flatnonzero(distinct & ~noiseless)
+        if rivals.size:
+            part = settings.select(rivals)
+            wins[rivals] = _information(part, state[:, rivals]) < _information(part, self._state[:, rivals])
+        return self._shaped(np.where(wins, error, np.ravel(self.mse)))
+
+    @cached_property
+    def _basics(self) -> np.ndarray:
+        return self._over_components(lambda channel: np.stack(np.broadcast_arrays(*channel.basics)), True)
+
+    @cached_property
+    def _scalar_stage(self) -> ScalarStage:
+        error, slope = (self._settings.source.per_channel(part[:, None])[:, 0] for part in self._basics[:2])
+        return ScalarStage(*self._settings.unpack(self._state), slope, error)
+
+    @property
+    def _counts(self) -> np.ndarray:
+        """False for true zeros under exact recovery: on the way to that limit some are small, not zero."""
+        return ~(self._settings.source.is_zero[:, None] & (np.ravel(self.mse) == 0))
+
+    @property
+    def _selected(self) -> np.ndarray:
+        return self._basics[2] * self._counts
+
+    def _over_components(self, quantity: Callable[[ScalarChannel], Array], closed_form: bool = False) -> np.ndarray:
+        return self._settings.in_chunks(
+            lambda part, points: quantity(part.channel(self._state[:, None, points]))[..., 0, :], closed_form
+        )
+
+    def _mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> Array:
+        masses = self._settings.source.masses[among]
+        with np.errstate(invalid="ignore"):
+            return self._shaped((values[among] * masses).sum(axis=0) / masses.sum(axis=0))
+
+    def _shaped(self, values: np.ndarray) -> Array:
+        return unwrap(values.reshape(np.shape(self.mse) + values.shape[1:]))
+
+    def __repr__(self) -> str:
+        return describe(self, "mse", "mse_db", "nmse_db", "lam")
+
+
+#: With no noise and λ = 0, an error below this share of the non-zeros' power is exact recovery.
+EXACT = 1e-12
+
+
+def _information(settings: Settings, state: np.ndarray) -> np.ndarray:
+    """The replica formula for I(x; y) / n in nats. Of several fixed points, the least is the true one."""
+
+    def compute(part: Settings, points: slice) -> np.ndarray:
+        own = state[:, None, points]
+        stage = part.scalar_stage(own)
+        scalar = part.source.per_channel(part.channel(own).information()) - np.log1p(stage.response / stage.noise)
+        total = scalar.mean(axis=0) + part.ensemble.information(stage.response, part.noise_var)
+        return total[0] * (1.0 if part.source.complex else 0.5)
+
+    return settings.in_chunks(compute)

@@ -1,0 +1,90 @@
+"""The scalar stage by quadrature, for any scalar map: r = x + √τ z goes in, an estimate comes out."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import i0e, i1e
+
+from ..arrays import Array
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+_BELL = np.array([-9, -6.5, -4.5, -3, -1.5, 0, 1.5, 3, 4.5, 6.5, 9])
+_NOISE_MULTIPLES = np.array([1, 2, 3, 3.75, 4.5, 5.25, 6, 7, 8, 10, 20, 100])
+_KINKS_PER_SIDE = 3
+#: Roughly how many nodes one component takes, for callers that budget memory.
+NODES_PER_COMPONENT = 400
+
+
+class Nodes(NamedTuple):
+    """Values of r (its modulus, if complex) along the last axis, and what each says of x and z."""
+
+    r: Array
+    weights: Array
+    signal: Array  # E[x | r], along r
+    uncertainty: Array  # E[|x − signal|² | r]
+    score: Array  # the mean slope of a map η is E[η · score], by Stein's lemma
+
+    def mean(self, values: Array) -> Array:
+        return (values * self.weights).sum(axis=-1)
+
+
+def nodes(mean: Array, variance: Array, noise: Array, kinks: Array, complex_: bool) -> Nodes:
+    """Gauss-Legendre panels for one mixture component, split at `kinks` (last axis) and around zero."""
+    mean = (np.abs(mean) if complex_ else mean)[..., None]
+    variance, noise = variance[..., None], noise[..., None]
+    total = variance + noise
+    width = np.sqrt(total / (1 + complex_))
+    places = [kinks]
+    if variance.any():  # a map changes on the scale of the noise, which a wide component does not resolve
+        near_zero = np.sqrt(noise / (1 + complex_)) * _NOISE_MULTIPLES
+        places += [near_zero] if complex_ else [near_zero, -near_zero]
+    edges = [_BELL, *((place - mean) / width for place in places)]
+    shape = np.broadcast_shapes(*(edge.shape[:-1] for edge in edges))
+    joined = np.concatenate([np.broadcast_to(edge, (*shape, edge.shape[-1])) for edge in edges], axis=-1)
+    joined = np.sort(np.clip(joined, np.maximum(-9, -mean / width) if complex_ else -9, 9), axis=-1)
+    half = np.diff(joined)[..., None] / 2
+    z = (joined[..., :-1, None] + half * (1 + _NODES)).reshape(*shape, -1)
+    weights = (half * _WEIGHTS).reshape(*shape, -1) * np.exp(-z * z / 2)
+    r = mean + width * z
+    if not complex_:
+        signal = mean + variance / total * width * z
+        return Nodes(r, weights / np.sqrt(2 * np.pi), signal, variance * noise / total, z / width)
+    # The modulus follows Rice's law, and `misalignment` is 1 − E[cos] of the angle between r and x.
+    coupling = r * mean / width**2
+    bessel = i0e(coupling)
+    far = np.maximum(coupling, 1e5)
+    misalignment = np.where(coupling < 1e5, 1 - i1e(coupling) / bessel, (1 + 1 / (4 * far)) / (2 * far))
+    return Nodes(
+        r,
+        weights * bessel * r / width,
+        mean * (1 - misalignment) + variance / total * r,
+        variance * noise / total + mean**2 * misalignment * (2 - misalignment),
+        (width * z + mean * misalignment) / total,
+    )
+
+
+def find_kinks(scalar_map: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """Where a map is least smooth for |r| between `low` and `high`, along a new last axis.
+
+    A kink or a jump that is not there costs the quadrature nothing, so a fixed number is returned.
+    """
+    shape = np.broadcast_shapes(np.shape(low), np.shape(high))
+    low, high = (np.broadcast_to(end, shape)[..., None, None] for end in (low, high))
+    grid = np.array([[1.0], [-1.0]]) * low * (high / low) ** np.linspace(0, 1, 400)
+
+    def on(points: Array) -> Array:
+        return scalar_map(points.reshape(*shape, -1)).reshape(points.shape)
+
+    slopes = np.diff(on(grid)) / np.diff(grid)
+    roughness = np.abs(np.diff(slopes, 3))
+    padded = np.pad(roughness, [(0, 0)] * (roughness.ndim - 1) + [(2, 2)])
+    is_peak = roughness >= np.lib.stride_tricks.sliding_window_view(padded, 5, axis=-1).max(axis=-1)
+    peaks = np.argsort(-roughness * is_peak, axis=-1)[..., :_KINKS_PER_SIDE]
+    start, stop = (np.take_along_axis(grid, np.clip(peaks + shift, 0, 399), -1) for shift in (-1, 5))
+    for _ in range(10):  # each round closes in sixteen-fold
+        spacing = (stop - start) / 32
+        bends = np.abs(np.diff(on(start[..., None] + spacing[..., None] * np.arange(-1, 34)), 2))
+        centre = start + spacing * bends.argmax(axis=-1)
+        start, stop = centre - spacing, centre + spacing
+    return centre.reshape(*shape, -1)

@@ -1,0 +1,54 @@
+"""The λ of least error."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .fixed_point import Settings
+
+_COARSE = 24
+_OFFSETS = np.linspace(-0.75, 0.75, 7)
+_FINEST_SPACING = 2e-3  # in log λ; a parabola through three such points is good to seven figures
+_SETTINGS_AT_ONCE = 2048
+
+
+def optimal_lam(settings: Settings) -> np.ndarray:
+    """For each setting, the λ of least error, or NaN if no λ has a fixed point."""
+    runs = [slice(start, start + _SETTINGS_AT_ONCE) for start in range(0, settings.lam.size, _SETTINGS_AT_ONCE)]
+    return np.concatenate([_search(settings.select(run)) for run in runs])
+
+
+def _search(settings: Settings) -> np.ndarray:
+    """A coarse grid, then finer ones around the best point: this also finds an optimum at a branch's end."""
+    assert settings.penalty is not None
+    rows = np.arange(settings.lam.size)
+    noise = np.sqrt(settings.noise_var)
+    smallest = np.where(noise > 0, np.minimum(noise, settings.amplitude), 1e-2 * settings.amplitude)
+    if settings.penalty.degree == 2:
+        low, high = 1e-2 * (smallest / settings.amplitude) ** 2, 1e8 * (1 + noise / settings.amplitude) ** 2
+    else:
+        low = 1e-3 * settings.step_for(smallest) * np.minimum(1, 30 * smallest / settings.amplitude)
+        high = 100 * settings.step_for(settings.amplitude + noise)
+    spacing = np.log(high / low)[:, None] / (_COARSE - 1)
+    grid = np.log(low)[:, None] + spacing * np.arange(_COARSE)
+    guess = None
+    while True:
+        state, error = settings.with_lam(np.exp(grid)).solve(guess)
+        error = np.where(np.isnan(error), np.inf, error).reshape(grid.shape)
+        best = error.argmin(axis=1)
+        if spacing.max() < _FINEST_SPACING:
+            break
+        guess = np.repeat(state.reshape(-1, *grid.shape)[:, rows, best], _OFFSETS.size, axis=1)
+        grid, spacing = grid[rows, best, None] + spacing * _OFFSETS, spacing / 4
+    middle = np.clip(best, 1, _OFFSETS.size - 2)
+    left, centre, right = (error[rows, middle + shift] for shift in (-1, 0, 1))
+    with np.errstate(all="ignore"):
+        vertex = (left - right) / (2 * (left - 2 * centre + right))
+    lam = np.exp(np.where(np.abs(vertex) <= 1, grid[rows, middle] + spacing[:, 0] * vertex, grid[rows, best]))
+    least = error[rows, best]
+    noiseless = np.flatnonzero(settings.noise_var == 0)
+    if noiseless.size:
+        limit = replace(settings.select(noiseless), lam=np.zeros(noiseless.size)).solve()[1]
+        wins = (limit <= np.maximum(least[noiseless], 1e-12 * settings.amplitude**2)) | (settings.ensemble.rank[noiseless] >= 1)
+        lam[noiseless[wins]], least[noiseless[wins]] = 0, 0
+    return np.where(np.isfinite(least), lam, np.nan)
