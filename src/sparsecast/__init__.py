@@ -7,7 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import files as files
     from . import operators as operators
+    from . import plots as plots
     from .ensembles import Ensemble as Ensemble
     from .ensembles import Gaussian as Gaussian
     from .ensembles import Geometric as Geometric
@@ -16,6 +18,15 @@ if TYPE_CHECKING:
     from .ensembles import RowOrthogonal as RowOrthogonal
     from .ensembles import TOrthogonal as TOrthogonal
     from .ensembles.measured import NotCoveredError as NotCoveredError
+    from .experiments import CriticalRateEstimate as CriticalRateEstimate
+    from .experiments import Extrapolation as Extrapolation
+    from .experiments import Simulation as Simulation
+    from .experiments import SuccessMap as SuccessMap
+    from .experiments import extrapolate as extrapolate
+    from .experiments import reproduce as reproduce
+    from .experiments import simulate as simulate
+    from .experiments import simulate_critical_rate as simulate_critical_rate
+    from .experiments import success_map as success_map
     from .penalties import L0 as L0
     from .penalties import L1 as L1
     from .penalties import L2 as L2
@@ -42,10 +53,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ['operators']
+_SUBMODULES = ['files', 'operators', 'plots']
 _NAMES = {
     'ensembles': ['Ensemble', 'Gaussian', 'Geometric', 'Rademacher', 'RotationallyInvariant', 'RowOrthogonal', 'TOrthogonal'],
     'ensembles.measured': ['NotCoveredError'],
+    'experiments': ['CriticalRateEstimate', 'Extrapolation', 'Simulation', 'SuccessMap', 'extrapolate', 'reproduce', 'simulate', 'simulate_critical_rate', 'success_map'],
     'penalties': ['L0', 'L1', 'L2', 'TV', 'ElasticNet', 'Penalty'],
     'signals': ['Blocks', 'Empirical', 'Sparse'],
     'solvers': ['ConvergenceError', 'Solution', 'solve', 'solve_path'],

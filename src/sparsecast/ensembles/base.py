@@ -131,13 +131,16 @@ class Ensemble:
 
     def sample(self, n: int, *, rng: Seed = None) -> np.ndarray:
         """One matrix of shape (m, n), with m = round(rate · n)."""
+        self.require_memory(n)
+        return self.draw(self.rows(n), n, np.random.default_rng(rng))
+
+    def require_memory(self, n: int) -> None:
         m = self.rows(n)
         checks.require_memory(
             f"a {m:,} x {n:,} matrix",
             m * n * (1 + self.complex),
             "use a matrix-free operator such as sparsecast.operators.dct(n, m)",
         )
-        return self.draw(m, n, np.random.default_rng(rng))
 
     def draw(self, m: int, n: int, rng: np.random.Generator) -> np.ndarray:
         """U Σ Vᴴ, with independent Haar U and V."""

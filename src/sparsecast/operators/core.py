@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator
 
-from ..arrays import Array, cast, conjugate, is_complex, is_foreign, is_single, like, namespace, to_numpy
+from ..arrays import Array, cast, conjugate, energy, is_complex, is_foreign, is_single, like, namespace, to_numpy
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,16 @@ class Operator(LinearOperator):
         units = np.zeros((indices.size, self.shape[1]))
         units[np.arange(indices.size), indices] = 1
         return self.forward(units)
+
+    def mean_column_energy(self) -> float:
+        """trace(A Aᴴ) / n: exact where the entries or the Gram matrix are known, and otherwise probed."""
+        m, n = self.shape
+        if self.gram is not None:
+            return float(self.gram.eigenvalues.mean()) * m / n
+        if self.matrix is not None:
+            return float(energy(self.matrix.data if issparse(self.matrix) else self.matrix).sum()) / n
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (int(np.clip(2**16 // m, 1, 64)), m))
+        return float(energy(self.backward(probes)).mean()) / n
 
     def table(self, name: str, values: Array, model: Array) -> Array:
         """`values` at the precision and on the device of `model`, converted only once."""

@@ -22,7 +22,7 @@ class Hadamard(Operator):
         core = _paley_order(n, _LARGEST_FACTOR)
         bits = (n // core).bit_length() - 1
         groups = np.array_split(np.arange(bits), max(1, round(bits / _SYLVESTER_BITS)))
-        factors = [_paley(core)] * (core > 1) + [_sylvester(group.size) for group in groups]
+        factors = ([_paley(core)] if core > 1 else []) + [_sylvester(group.size) for group in groups]
         self.factors = [factor / math.sqrt(len(factor)) for factor in factors]
 
     def forward(self, x: Array) -> Array:
@@ -33,15 +33,11 @@ class Hadamard(Operator):
 
     def _apply(self, x: Array, transpose: bool) -> Array:
         xp, shape = namespace(x), x.shape
-        stride = shape[-1]
         for index, entries in enumerate(self.factors):
             factor = self.table(f"factor {index}", entries, x)
-            factor = cast(factor.mT if transpose else factor, single=is_single(x), to_complex=is_complex(x))
-            stride //= len(entries)
-            if stride == 1:
-                x = xp.reshape(x, (-1, len(entries))) @ factor.mT
-            else:
-                x = factor @ xp.reshape(x, (-1, len(entries), stride))
+            factor = cast(factor if transpose else factor.mT, single=is_single(x), to_complex=is_complex(x))
+            # Each product transforms the leading digit of the index and moves it to the end.
+            x = xp.reshape(x, (-1, len(entries), shape[-1] // len(entries))).mT @ factor
         return xp.reshape(x, shape)
 
 

@@ -32,6 +32,10 @@ class Mixture:
     def points(cls, values: np.ndarray, weights: np.ndarray) -> "Mixture":
         return cls(weights, values, np.zeros(values.size))
 
+    def along(self, ndim: int) -> "Mixture":
+        """The same mixture, shaped to meet observations of `ndim` axes."""
+        return Mixture(*(part.reshape(-1, *[1] * ndim) for part in (self.weights, self.means, self.variances)))
+
     def posterior(self, r: np.ndarray, noise: np.ndarray | float, complex_: bool = False) -> Posterior:
         """The fields must broadcast against `r[None]`."""
         half = 1.0 if complex_ else 0.5
@@ -65,7 +69,7 @@ def smooth_fit(values: np.ndarray, weights: np.ndarray, size: int = 24) -> Mixtu
     floor = variances / 4  # keeps a component from collapsing onto one node
     shares = np.full(size, 1 / size)
     for _ in range(200):
-        model = Mixture(shares[:, None], means[:, None], variances[:, None])
+        model = Mixture(shares, means, variances).along(1)
         mass = model.posterior(values, 0.0).responsibilities * weights
         shares = mass.sum(axis=1) + 1e-300
         means = mass @ values / shares

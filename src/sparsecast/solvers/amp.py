@@ -20,6 +20,8 @@ NAME = "message passing"
 _ROUNDS = 12
 _MAX_ITERATIONS = 1500
 _THREADED_ENTRIES = 2**20
+_LEEWAY = 0.1  # how far b may stray from the theory's, to keep the fixed point exact
+_WARINESS = 1.2  # an entry's pull is taken to move by at most this many times the mean
 
 
 def amp(run: Run) -> None:
@@ -94,10 +96,10 @@ def _transpose(matrix: np.ndarray, first: int, columns: np.ndarray) -> None:
 
 
 @kernel
-def _correlate(columns: np.ndarray, chosen: np.ndarray, count: int, z: np.ndarray, out: np.ndarray) -> None:
+def _correlate(columns: np.ndarray, chosen: np.ndarray, first: int, count: int, z: np.ndarray, out: np.ndarray) -> None:
     """Four columns at a time, to load z once for all four. `chosen` is padded with valid indices."""
     for k in range(0, count, 4):
-        a, b, c, d = chosen[k], chosen[k + 1], chosen[k + 2], chosen[k + 3]
+        a, b, c, d = chosen[first + k], chosen[first + k + 1], chosen[first + k + 2], chosen[first + k + 3]
         p = q = r = s = np.float32(0)
         for i in range(z.size):
             p += columns[a, i] * z[i]
@@ -112,10 +114,10 @@ def _accumulate(columns: np.ndarray, chosen: np.ndarray, count: int, amounts: np
     for k in range(count, count + 3):
         chosen[k], amounts[k] = chosen[0], 0
     for k in range(0, count, 4):
-        a, b, c, d = columns[chosen[k]], columns[chosen[k + 1]], columns[chosen[k + 2]], columns[chosen[k + 3]]
+        a, b, c, d = chosen[k], chosen[k + 1], chosen[k + 2], chosen[k + 3]
         p, q, r, s = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
         for i in range(out.size):
-            out[i] += p * a[i] + q * b[i] + r * c[i] + s * d[i]
+            out[i] += p * columns[a, i] + q * columns[b, i] + r * columns[c, i] + s * columns[d, i]
 
 
 @kernel
@@ -130,12 +132,12 @@ def _iterate_each(
     origin, and z holds only the change since.
     """
     n, m = columns.shape
-    block = max(32, 2**16 // m)  # columns that stay in cache between their two uses
+    block = max(32, 2**17 // m)  # columns that stay in cache between their two uses
     z, fit, previous_fit = np.empty(m, np.float32), np.empty(m, np.float32), np.empty(m, np.float32)
     due_at, origin = np.empty(n), np.empty(n)
     due, moved = np.zeros(n + 4, np.uint32), np.zeros(block + 4, np.uint32)
     correlations, amounts = np.empty(block + 4, np.float32), np.empty(block + 4, np.float32)
-    typical_weight = weights.mean() + 1e-300
+    typical_weight, has_ridge = weights.sum() / n + 1e-300, ridge.sum() > 0
     for signal in range(lams.size):
         y, lam, pull, x, t = readings[signal], lams[signal], gradients[signal], iterates[signal], steps[signal]
         level = lam * typical_weight
@@ -161,25 +163,25 @@ def _iterate_each(
                 due[count] = j
                 count += due_at[j] <= clock
             fit[:] = 0
+            pull_gain, gain, threshold, per_t, per_unit = t * s, t * unit, t * s * lam, 1 / t, 1 / unit
             support = change = largest_change = largest_move = 0.0
             for first in range(0, count, block):
-                size, active = min(block, count - first), 0
-                _correlate(columns, due[first:], size, z, correlations)
+                size, active = min(block, count - first), np.uint64(0)
+                _correlate(columns, due, first, size, z, correlations)
                 for k in range(size):
                     j = due[first + k]
-                    value = x[j] + t * (s * pull[j] + correlations[k] * scales[j] * unit)
-                    excess = (value if nonnegative else abs(value)) - t * s * lam * weights[j]
-                    slope = 1 / (1 + t * s * lam * ridge[j])
-                    new = np.copysign(max(excess, 0.0), value) * slope
-                    due_at[j] = clock - excess / t
+                    value = x[j] + pull_gain * pull[j] + gain * scales[j] * correlations[k]
+                    excess = (value if nonnegative else abs(value)) - threshold * weights[j]
+                    slope = 1 / (1 + threshold * ridge[j]) if has_ridge else 1.0
+                    new = np.copysign(excess * (excess > 0), value) * slope
+                    step, move = abs(new - x[j]), new - origin[j]
+                    x[j], due_at[j] = new, clock - excess * per_t
                     support += (excess > 0) * slope
-                    change += (new - x[j]) ** 2
-                    largest_change = max(largest_change, abs(new - x[j]))
-                    largest_move = max(largest_move, abs(new - origin[j]))
-                    x[j] = new
-                    moved[active], amounts[active] = j, (new - origin[j]) * scales[j] / unit
-                    active += new != origin[j]
-                _accumulate(columns, moved, active, amounts, fit)
+                    change += step * step
+                    largest_change, largest_move = max(largest_change, step), max(largest_move, abs(move))
+                    moved[active], amounts[active] = j, move * scales[j] * per_unit
+                    active += np.uint64(move != 0)
+                _accumulate(columns, moved, np.int64(active), amounts, fit)
             spent[signal] = iteration + 1
             power = bend = 0.0
             for i in range(m):
@@ -216,10 +218,6 @@ def _iterate_each(
 @kernel
 def _slack(occupancy: float, step: float) -> float:
     """1 − b. A matrix that needs a shorter step also has smaller eigenvalues, which need more momentum."""
-    return (1 - occupancy) * step**_POWER
+    return (1 - occupancy) * step
 
 
-import os
-_LEEWAY = float(os.environ.get("LEE", 0.05))
-_WARINESS = float(os.environ.get("WAR", 1.5))
-_POWER = float(os.environ.get("POW", 1.0))

@@ -69,6 +69,7 @@ class _Search:
         self.iterations, self.methods = 0, list[str]()
         self.best: Outcome | None = None
         self.x: Array = None
+        self._strictness = 1.0
         gradient = problem.operator.backward(problem.readings)
         self.is_ridge = isinstance(problem.penalty, ElasticNet) and not problem.penalty.l1_ratio
         # The λ at which the penalty and the fit weigh about the same.
@@ -90,7 +91,21 @@ class _Search:
             shrink = 0.03 if misfit > 0.01 * previous and lam > 1e-13 * self.natural_lam else 1.0
             readings = target + (readings - target + residual) * shrink
             lam, previous = lam * shrink, misfit
+        self._clear_dust(target, size)
         return self._result(exact=True) if projected or self._good() else None
+
+    def _clear_dust(self, target: Array, size: float) -> None:
+        """Entries on their way to zero are left at the size of rounding. Zero them, if the fit allows."""
+        if self.best is None or not isinstance(self.problem.penalty, ElasticNet) or self.is_ridge:
+            return
+        xp = namespace(target)
+        sizes = xp.abs(self.best.x)
+        x = xp.where(sizes > 0.1 * self.tol * xp.max(sizes), self.best.x, xp.zeros_like(self.best.x))
+        cost = self.problem.penalty.total(x)
+        gap = self.best.gap + np.abs(cost - self.best.objective) / (cost + TINY)
+        infeasibility = np.sqrt(energy(target - self.problem.operator.forward(x))) / (size + TINY)
+        if gap[0] <= self.tol and infeasibility[0] <= min(self.tol, max(3 * self.best.infeasibility[0], 3e-3 * self.tol)):
+            self.best = replace(self.best, x=x, objective=cost, gap=gap, infeasibility=infeasibility)
 
     def loose_fit(self, bound: float, size: float, projected: bool) -> Outcome | None:
         y = self.problem.readings
@@ -118,7 +133,7 @@ class _Search:
         """One penalised solve, judged as an answer to the constrained problem. Gives target − A x."""
         penalty = self.problem.penalty
         posed = replace(self.problem, readings=readings, lam=np.array([lam]))
-        self.run = run = minimise(posed, 0.3 * self.tol * getattr(self, "_strictness", 1.0), self.x, self.report)
+        self.run = run = minimise(posed, 0.3 * self.tol * self._strictness, self.x, self.report)
         self.x, self.iterations = run.x, self.iterations + run.iterations
         self.methods += [method for method in run.methods if method not in self.methods]
         residual = target - self.problem.operator.forward(run.x)

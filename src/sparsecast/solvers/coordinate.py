@@ -6,18 +6,17 @@ from ..jit import kernel
 from .run import Run
 
 NAME = "coordinate descent"
-_ROUNDS = 60
 _SWEEPS = 200
 
 
-def coordinate_descent(run: Run) -> None:
+def coordinate_descent(run: Run, rounds: int = 200) -> None:
     matrix, penalty = run.problem.operator.matrix, run.problem.penalty
     starts, places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
     entries, weights = np.require(matrix.data, requirements="CW"), penalty.l1_weights(matrix.shape[1])
     for row in run.pending[:, None]:
         x, lam = run.x[row].copy(), run.problem.lam[row[0]]
         residual, accuracy = run.problem.readings[row] - run.problem.operator.forward(x), run.tol
-        for _ in range(_ROUNDS):
+        for _ in range(rounds):
             sweeps = _descend(
                 starts, places, entries, lam * weights, lam * penalty.ridge, penalty.nonnegative,
                 accuracy * lam * weights.mean(), np.array(residual[0]), x[0],

@@ -29,9 +29,9 @@ def minimise(problem: Problem, tol: float, start: Array = None, report: Reporter
     return run
 
 
-def _lazy(module: str, name: str) -> Method:
+def _lazy(module: str, name: str) -> Callable[..., None]:
     """A method whose module is slow to import."""
-    return lambda run: getattr(import_module(f".{module}", __package__), name)(run)
+    return lambda run, **options: getattr(import_module(f".{module}", __package__), name)(run, **options)
 
 
 amp, homotopy = _lazy("amp", "amp"), _lazy("homotopy", "homotopy")
@@ -45,7 +45,7 @@ def _methods(run: Run) -> Iterator[Method]:
     m, n = operator.shape
     if hasattr(penalty, "parts"):
         if n <= 1500:
-            yield partial(_lazy("variation", "variation_splitting_briefly"))
+            yield partial(variation_splitting, iterations=300)
             yield interior
         yield variation_splitting
         yield interior
@@ -62,7 +62,7 @@ def _methods(run: Run) -> Iterator[Method]:
     elif is_real and m * n <= _TINY_PROBLEM:
         yield homotopy
     elif is_stored and not operator.is_dense:
-        yield coordinate_descent
+        yield partial(coordinate_descent, rounds=5 if m <= 2000 else 200)
     elif is_stored:
         if problem.lam.size == 1 and _few_candidates(problem):
             yield homotopy
@@ -86,5 +86,9 @@ def _try_start(run: Run) -> None:
 
 def _few_candidates(problem: Problem) -> bool:
     """Whether so few columns pull harder than λ that it is not worth converting the whole matrix."""
-    pull = np.abs(problem.operator.backward(problem.readings)[0])
-    return np.count_nonzero(pull > problem.lam[0] * problem.penalty.l1_weights(pull.size)) <= pull.size / 16
+    matrix, y = problem.operator.matrix, problem.readings[0]
+    n = matrix.shape[1]
+    # A few runs of columns tell enough, and spare a pass over the matrix.
+    runs = [slice(None)] if n <= 512 else [slice(start, start + 64) for start in range(0, n, n // 4)]
+    thresholds = problem.lam[0] * problem.penalty.l1_weights(n)
+    return np.mean([np.mean(np.abs(y @ matrix[:, run]) > thresholds[run]) for run in runs]) <= 1 / 16

@@ -47,6 +47,9 @@ def interior(run: Run) -> None:
     for row in run.pending[:, None]:
         y = to_numpy(problem.select(row).readings)[0]
         target = split_parts(y) if complex_ else y
+        if not (matrix.T @ target).any():  # zero is the minimiser, and the path has no scale
+            run.submit(NAME, row, problem.select(row).zeros(), 0)
+            continue
         steps = newton_steps(matrix, target, problem.lam[row[0]], parts, penalty.ridge, penalty.nonnegative, run.tol)
         for spent, step in steps:
             x, dual = joined(step.x), joined(step.dual)
@@ -55,7 +58,7 @@ def interior(run: Run) -> None:
             else:  # an interior point has no exact zeros, so those that it is heading for are set
                 pull = np.sqrt((step.directions**2).sum(axis=0))
                 vanishing = (pull < 0.999) & (penalty.l1_weights(n) > 0)
-                x = x * like(1.0 * ~(vanishing | (step.bound_forces > 1e-4)), x)
+                x = x * like(1.0 * ~(vanishing | (step.bound_forces[:n] > 1e-4)), x)
             if run.submit(NAME, row, x, spent, dual).gap[0] <= run.tol:
                 break
         else:
@@ -69,9 +72,9 @@ def newton_steps(
     n, size, groups = matrix.shape[1], len(parts), parts[0].shape[0]
     analysis = scipy.sparse.vstack(parts).tocsr()
     quadratic = matrix.T @ matrix / lam + ridge * np.eye(n)
-    x = np.full(n, np.linalg.norm(y) / (np.linalg.norm(matrix) + TINY) * nonnegative)
-    barriers = groups + n * nonnegative
-    mu = min(y @ y / lam, np.abs(analysis).sum() * np.linalg.norm(y) / (np.linalg.norm(matrix) + TINY) + ridge * (y @ y) / (np.sum(matrix**2) / n + TINY)) / barriers + TINY
+    typical = np.linalg.norm(y) / np.linalg.norm(matrix)
+    x, barriers = np.full(n, typical * nonnegative), groups + n * nonnegative
+    mu = min(y @ y / lam, np.abs(analysis).sum() * typical + ridge * n * typical**2) / barriers + TINY
     p, forces = np.zeros((size, groups)), mu / x if nonnegative else np.zeros(n)
     blocks = np.indices((size, size, groups))
     block_rows, block_columns = ((blocks[axis] * groups + blocks[2]).ravel() for axis in (0, 1))

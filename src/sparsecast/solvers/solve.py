@@ -71,7 +71,7 @@ def solve(
             )
         values = np.array(np.broadcast_to(values, count))
         lams, bounds = (values, 0 * values) if form == "lam" else (0 * values, values)
-        return _answer(replace(problem, lam=lams), bounds, tol, report, synthesis, (count,) * several)
+        return solve_checked(replace(problem, lam=lams), bounds, tol, report, synthesis, (count,) * several)
 
 
 def solve_path(
@@ -97,7 +97,7 @@ def solve_path(
     repeated = namespace(readings).take(readings, like(np.repeat(np.arange(count), values.size), readings), axis=0)
     problem = replace(problem, readings=repeated, lam=np.tile(values, count))
     with _reporting(progress) as report:
-        return _answer(problem, 0 * problem.lam, tol, report, synthesis, (count,) * several + values.shape)
+        return solve_checked(problem, 0 * problem.lam, tol, report, synthesis, (count,) * several + values.shape)
 
 
 def pose(A: Any, y: Any, choice: Any, basis: Any, shape: Any, order: str, real: bool) -> tuple[Problem, Operator | None, bool]:
@@ -124,7 +124,7 @@ def pose(A: Any, y: Any, choice: Any, basis: Any, shape: Any, order: str, real: 
     return Problem(workspace, readings, ones, penalty), synthesis, several
 
 
-def solve_rows(problem: Problem, bounds: np.ndarray, tol: float, report: Reporter | None = None) -> Outcome:
+def _solve_rows(problem: Problem, bounds: np.ndarray, tol: float, report: Reporter | None = None) -> Outcome:
     """Solve every row: penalised where its λ is positive, and otherwise within its entry of `bounds`."""
     is_count = isinstance(problem.penalty, L0)
     together = (problem.lam > 0) & (not is_count and not hasattr(problem.penalty, "parts"))
@@ -142,10 +142,12 @@ def solve_rows(problem: Problem, bounds: np.ndarray, tol: float, report: Reporte
     return Outcome.join(parts, np.argsort(~together, kind="stable"))
 
 
-def _answer(
-    problem: Problem, bounds: np.ndarray, tol: float, report: Reporter | None, synthesis: Operator | None, batch: tuple[int, ...]
+def solve_checked(
+    problem: Problem, bounds: np.ndarray, tol: float, report: Reporter | None = None,
+    synthesis: Operator | None = None, batch: tuple[int, ...] = (),
 ) -> Solution:
-    outcome = solve_rows(problem, bounds, tol, report)
+    """Solve a posed problem, with the signals' axis reshaped to `batch`, or raise `ConvergenceError`."""
+    outcome = _solve_rows(problem, bounds, tol, report)
     has_dual = problem.penalty.has_conjugate
     shortfall = np.maximum(outcome.gap, outcome.infeasibility)
     reached = bool(np.all(shortfall <= tol))

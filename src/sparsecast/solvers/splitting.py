@@ -31,11 +31,17 @@ class _Iterate:
     readings: Array  # at the working precision
     r: Array
     step: np.ndarray
+    ratio: np.ndarray  # s₂ / s₁
     multipliers: Array = None
+    move: Array = None
+    move_size: Array = np.inf
 
     def keep(self, going: np.ndarray) -> None:
         kept = np.flatnonzero(going)
         self.rows, self.problem, self.step = self.rows[kept], self.problem.select(kept), self.step[kept]
+        self.ratio = self.ratio[kept]
+        if self.move is not None:
+            self.move, self.move_size = take_rows(self.move, kept), self.move_size[kept]
         self.readings, self.r, self.multipliers = (take_rows(v, kept) for v in (self.readings, self.r, self.multipliers))
 
     def denoise(self) -> Array:
@@ -58,10 +64,10 @@ def vamp(run: Run) -> None:
     in_range = 1e-8 < scale < 1e8 and np.all((sizes < 1e12) & ((sizes > 1e-12) | (sizes == 0)))
     single = bool(in_range and problem.operator.keeps_precision and isinstance(penalty, ElasticNet))
     readings = cast(problem.readings, single=single)
-    state = _Iterate(rows, problem, readings, cast(problem.zeros(), single=single), np.full(rows.size, 1 / scale))
+    state = _Iterate(rows, problem, readings, cast(problem.zeros(), single=single), np.full(rows.size, 1 / scale), np.ones(rows.size))
     anchor = cast(take_rows(run.x, rows), single=single)
     correction = state.fit(anchor, state.step) * column(1 / resolvent.freedom(1 / state.step), anchor)
-    state.r = anchor + correction
+    state.r, state.move = anchor + correction, correction
     weight = float(np.mean(penalty.l1_weights(n))) if isinstance(penalty, ElasticNet) else 1.0
     occupancy = 0.55 * min(m / n, 1)
     safe_threshold = np.sqrt(-np.log(occupancy)) if is_complex(readings) else -ndtri(occupancy / 2)
@@ -69,31 +75,45 @@ def vamp(run: Run) -> None:
     weight = weight or 1.0
     state.step = np.maximum(state.step, safe_threshold * np.sqrt(energy(correction) / n) / (problem.lam * weight))
     trigger = 0.3 * run.tol  # on the change of r, relative to the pull λ of one entry
-    least, least_at, spent = np.inf, 0, 0
+    least, previous, least_at, spent = np.inf, np.inf, 0, 0
     for iteration in range(_VAMP_ITERATIONS):
         x = state.denoise()
         slope = np.clip(_mean_slope(state, x), 0.5 / n, 1 - 1e-6)
         ratio = slope / (1 - slope)
+        # Following every swing of the support would feed the swings.
+        ratio = state.ratio = np.clip(state.ratio + (ratio - state.ratio) / (1 + iteration / 30), ratio / 1.3, ratio * 1.3)
         anchor = x + (x - state.r) * column(ratio, x)
         fit_step = state.step * ratio
         correction = state.fit(anchor, fit_step)
         freedom = np.clip(resolvent.freedom(1 / fit_step), 1e-12, 1 - 1e-12)
+        trust = 1 - 0.04 * (1 - freedom) ** 3
         level = state.problem.lam * weight
         noise = np.sqrt(energy(correction) / n) / freedom + TINY
         # The theory's own recursion oscillates at low rates, so the step moves only part of the way.
         damping = 1 + np.minimum((state.step * level / noise) ** 2, 6) * np.minimum(slope / resolvent.shares.sum(), 1)
-        step = state.step * (ratio * (1 - freedom) / freedom) ** (1 / damping)
-        step = np.maximum(step, safe_threshold * 0.97**iteration * noise / level)
-        gain = np.clip(1 + step / fit_step, (1 - _LEEWAY) / freedom, (1 + _LEEWAY) / freedom)
-        r = anchor + correction * column(gain, x)
-        change = np.sqrt(energy(r - state.r) / n)
-        state.r, state.step, spent = r, step, spent + 1
+        step = state.step * (ratio * (trust - freedom) / freedom) ** (1 / damping)
+        step = np.maximum(step, safe_threshold * 0.99**iteration * noise / level)
+        gain = np.clip(1 + step / fit_step, (trust - _LEEWAY) / freedom, (trust + _LEEWAY) / freedom)
+        move = anchor + correction * column(gain, x) - state.r
+        # The matrix's stiffest direction makes r swing to and fro, above all at low rates. When that swing
+        # dominates, one shortened step removes it.
+        size, overlap = energy(move), inner(move, state.move)
+        swings = overlap < -0.5 * np.sqrt(size * state.move_size)
+        share = 1 / (1 - swings * overlap / (state.move_size + TINY))
+        r = state.r + (move * column(share, x) if swings.any() else move)
+        step = state.step + share * (step - state.step)
+        state.r, state.step, state.move, state.move_size = r, step, move, np.where(swings, np.inf, size)
+        change, spent = np.sqrt(size / n), spent + 1
         worst = float(np.max(change * scale / level))
         if worst < 0.5 * least:
             least, least_at = worst, iteration
-        stalled = not np.isfinite(worst) or iteration > least_at + _PATIENCE or iteration == _VAMP_ITERATIONS - 1
-        if is_single(r) and (stalled or worst < trigger or np.all(change <= _SINGLE_FLOOR * np.sqrt(energy(r) / n))):
+        relative = float(np.max(change / np.sqrt(energy(r) / n + TINY))) if is_single(r) else np.inf
+        # Rounding is amplified at low rates, so float32 may stop gaining before it reaches its floor.
+        if is_single(r) and (worst < trigger or relative < _SINGLE_FLOOR * (30 if worst > 0.97 * previous else 1)):
+            state.move = cast(move)
             state.readings, state.r, state.multipliers = state.problem.readings, cast(r), cast(state.multipliers)
+        stalled = not worst < 1e4 * least or iteration > least_at + _PATIENCE or iteration == _VAMP_ITERATIONS - 1
+        previous = worst
         if stalled or (worst < trigger and not is_single(r)) or (spent == 50 and run.report):
             gap = run.submit(name, state.rows, cast(state.denoise()), spent).gap
             if stalled or np.all(gap <= run.tol):
@@ -122,14 +142,14 @@ def douglas_rachford(run: Run, iterations: int = 20_000) -> None:
     problem = run.problem.select(rows)
     resolvent = problem.workspace.resolvent
     shortest = 1 / (float(resolvent.eigenvalues @ resolvent.shares) + TINY)
-    state = _Iterate(rows, problem, problem.readings, take_rows(run.x, rows), np.full(rows.size, shortest))
+    state = _Iterate(rows, problem, problem.readings, take_rows(run.x, rows), np.full(rows.size, shortest), np.ones(rows.size))
     spent = 0
     for iteration in range(1, iterations + 1):
         x = state.denoise()
         if iteration & (iteration - 1) == 0 and iteration >= 4:
             # Ever more rarely, balance the sizes of x and its subgradient, which leaves both as they are.
             pull = energy(state.r - x) / state.step**2
-            balanced = _BALANCE * np.sqrt(energy(x) / (pull + TINY))
+            balanced = 0.3 * np.sqrt(energy(x) / (pull + TINY))
             step = np.clip(balanced, np.maximum(state.step / 30, 1e-3 * shortest), 30 * state.step)
             state.r, state.step = x + (state.r - x) * column(step / state.step, x), step
         anchor = 2 * x - state.r
@@ -145,4 +165,3 @@ def douglas_rachford(run: Run, iterations: int = 20_000) -> None:
             state.keep(going)
 
 
-_BALANCE = 0.3

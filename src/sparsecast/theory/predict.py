@@ -49,8 +49,7 @@ def predict(
         NoFixedPointError: At a single setting that has no fixed point. Within a grid it is NaN.
         NotCoveredError: For a matrix that the theory does not describe.
     """
-    if not isinstance(signal, Signal):
-        raise TypeError(f"signal is {type(signal).__name__}; use Sparse(density), Blocks or Empirical(example)")
+    require_signal(signal)
     penalty = as_estimator(estimator)
     if penalty is None and lam is not None:
         raise ValueError("lam is given, but the Bayes estimator has nothing to tune; leave it out")
@@ -73,6 +72,11 @@ def predict(
     fields = mse, settings.lam * scale, settings.noise_var * scale, np.broadcast_to(signal.power, shape)
     mse, lam, noise, power = (unwrap(values.reshape(shape)) for values in fields)
     return Prediction(mse, lam, noise, power, settings, state)
+
+
+def require_signal(signal: Any) -> None:
+    if not isinstance(signal, Signal):
+        raise TypeError(f"signal is {type(signal).__name__}; use Sparse(density), Blocks or Empirical(example)")
 
 
 def as_estimator(estimator: Any) -> Penalty | None:

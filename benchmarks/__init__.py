@@ -1,0 +1,1 @@
+"""Side-by-side timings against other packages. Run `python -m benchmarks --help`."""

@@ -1,0 +1,113 @@
+"""Timing, the outside judge, and the race that gives each peer its best setting."""
+
+import statistics
+import time
+import tracemalloc
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import sparsecast as sc
+
+GAP = 1e-6
+
+
+@dataclass
+class Result:
+    """One case. `peers` holds seconds; `outrun` names peers that were stopped once they could not win."""
+
+    case: str
+    ours: float
+    peers: dict
+    outrun: list = field(default_factory=list)
+    memory: float | None = None  # peak bytes beyond the input
+    allowance: float | None = None
+    note: str = ""
+
+    @property
+    def fastest(self):
+        return min(self.peers, key=self.peers.get)
+
+    @property
+    def ratio(self):
+        return self.peers[self.fastest] / self.ours
+
+
+def once(function):
+    start = time.perf_counter()
+    value = function()
+    return time.perf_counter() - start, value
+
+
+def median_time(function, budget=1.5):
+    """The median of at least three runs. The pause lets other libraries' spinning threads go to sleep."""
+    time.sleep(0.25)
+    times = []
+    while len(times) < 3 or (sum(times) < budget and len(times) < 200):
+        times.append(once(function)[0])
+    return statistics.median(times)
+
+
+def peak_memory(function):
+    """Peak bytes allocated during a call, as tracemalloc sees them (NumPy and Numba both report to it)."""
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def lasso_gap(A, y, lam, x):
+    """The worst relative duality gap over the columns of x, from x alone and apart from all solvers."""
+    x = np.reshape(x, (A.shape[1], -1))
+    y = np.reshape(y, (A.shape[0], -1))
+    residual = y - A @ x
+    primal = 0.5 * np.sum(np.abs(residual) ** 2, axis=0) + lam * np.abs(x).sum(axis=0)
+    adjoint = A.H if hasattr(A, "H") else A.conj().T
+    dual_point = residual / np.maximum(1, np.abs(adjoint @ residual).max(axis=0) / lam)
+    dual = np.sum((dual_point.conj() * (y - dual_point / 2)).real, axis=0)
+    return float(np.max((primal - dual) / primal))
+
+
+def race(case, ours, peers, passes, allowance=None):
+    """Time `ours` and each peer at the loosest setting whose answer `passes`.
+
+    A peer is a pair of a function of one setting and its settings from loose to tight. It is dropped once
+    a run that still fails takes longer than another peer's passing one.
+    """
+    if not passes(ours()):
+        raise AssertionError(f"{case}: sparsecast's answer fails the outside judge")
+    times, outrun = {}, []
+    for name, (run, settings) in peers.items():
+        run(settings[0])  # compiles and warms up
+        for setting in settings:
+            seconds, answer = once(lambda: run(setting))  # noqa: B023
+            best = min(times.values(), default=np.inf)
+            if passes(answer):
+                times[name] = seconds if seconds > 2 * best else median_time(lambda: run(setting))  # noqa: B023
+                break
+            if seconds > 1.2 * best:
+                outrun.append(name)
+                break
+        else:
+            outrun.append(name)
+    if not times:
+        raise AssertionError(f"{case}: no peer passes the judge")
+    return Result(case, median_time(ours), times, outrun, peak_memory(ours), allowance)
+
+
+def instance(A, density, noise_var, rng, signals=None, complex=False):
+    """Readings of `Sparse(density)` through A."""
+    rng, signal = np.random.default_rng(rng), sc.Sparse(density, complex=complex)
+    x = np.stack([signal.sample(A.shape[1], rng=rng) for _ in range(signals or 1)], axis=1)
+    y = A @ x + np.sqrt(noise_var) * rng.standard_normal((A.shape[0], signals or 1))
+    return y if signals else y[:, 0]
+
+
+def optimal_lam(ensemble, density, noise_var):
+    return sc.predict(sc.Sparse(density), ensemble, noise_var=noise_var).lam
+
+
+def allowance(A, signals=1):
+    """The memory limit: 40 vectors of length n for each signal, and 1.5 times a dense matrix."""
+    return 40 * 8 * A.shape[1] * signals + 1.5 * (A.nbytes if isinstance(A, np.ndarray) else 0)

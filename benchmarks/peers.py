@@ -1,0 +1,146 @@
+"""Other packages' solvers, each as (function of a setting, settings from loose to tight)."""
+
+import numpy as np
+import scipy.sparse
+
+TOLERANCES = 10.0 ** -np.arange(4, 15, 0.5)
+
+
+def _preferred_layout(A):
+    return scipy.sparse.csc_matrix(A) if scipy.sparse.issparse(A) else np.asfortranarray(A)
+
+
+def _adelie(X, y, alphas, tol, threads):
+    import adelie
+
+    matrix = (adelie.matrix.sparse if scipy.sparse.issparse(X) else adelie.matrix.dense)(
+        X, method="naive", n_threads=threads
+    )
+    state = adelie.grpnet(
+        matrix, adelie.glm.gaussian(y), lmda_path=np.array(alphas), intercept=False, tol=tol,
+        max_iters=10**7, early_exit=False, progress_bar=False, n_threads=threads,
+    )  # fmt: skip
+    return state.betas[-len(alphas) :].toarray().T
+
+
+def lasso(A, y, lam):
+    import celer
+    import skglm
+    import sklearn.linear_model
+
+    X, alpha = _preferred_layout(A), lam / len(y)
+
+    def estimator(kind, **options):
+        return lambda tol: kind(alpha=alpha, fit_intercept=False, tol=tol, **options).fit(X, y).coef_
+
+    peers = {
+        "scikit-learn": (estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False), TOLERANCES),
+        "skglm": (estimator(skglm.Lasso, max_iter=1000), TOLERANCES),
+        "adelie": (lambda tol: _adelie(X, y, [alpha], tol, 1), 10.0 ** -np.arange(10, 24)),
+        "celer": (estimator(celer.Lasso, max_iter=1000), TOLERANCES),
+    }
+    if A.shape[0] > A.shape[1] and isinstance(A, np.ndarray):
+        gram = estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False, precompute=True)
+        peers["scikit-learn (Gram)"] = gram, TOLERANCES
+    return peers
+
+
+def lasso_batch(A, Y, lam):
+    from sklearn.linear_model import Lasso
+
+    X = np.asfortranarray(A)
+
+    def fit(tol):
+        return Lasso(lam / len(Y), fit_intercept=False, precompute=X.T @ X, tol=tol, max_iter=10**6).fit(X, Y).coef_.T
+
+    return {"scikit-learn (Gram)": (fit, TOLERANCES[4:])}
+
+
+def lasso_path(A, y, lams):
+    import celer
+    import skglm
+    import sklearn.linear_model
+
+    X, alphas = np.asfortranarray(A), lams / len(y)
+    return {
+        "scikit-learn": (lambda tol: sklearn.linear_model.lasso_path(X, y, alphas=alphas, tol=tol, max_iter=10**6)[1], TOLERANCES),
+        "adelie": (lambda tol: _adelie(X, y, alphas, tol, 1), 10.0 ** -np.arange(10, 24)),
+        "celer": (lambda tol: celer.celer_path(X, y, "lasso", alphas=alphas, tol=tol, max_iter=1000)[1], TOLERANCES),
+        "skglm": (lambda tol: skglm.Lasso(fit_intercept=False, tol=tol).path(X, y, alphas)[1], TOLERANCES),
+    }
+
+
+def as_pylops(A):
+    import pylops
+
+    return pylops.FunctionOperator(A.matvec, A.rmatvec, *A.shape, dtype=A.dtype)
+
+
+def lasso_matrix_free(A, y, lam, solution, passes):
+    """Both peers get the very same operator. FISTA is told its step and how many iterations suffice."""
+    import spgl1
+    from pylops.optimization.cls_sparsity import FISTA
+
+    operator, step = as_pylops(A), A.shape[0] / A.shape[1] if A.frame_bound else None
+
+    def fista(iterations, stop=None):
+        solver = FISTA(operator)
+        x = solver.setup(y, niter=iterations, eps=2 * lam, alpha=step, tol=0)
+        z = x.copy()
+        for done in range(1, iterations + 1):
+            x, z, _ = solver.step(x, z)
+            if stop and done % 10 == 0 and stop(x):
+                return done
+        return iterations if stop else x
+
+    def spg(tol):
+        return spgl1.spg_lasso(A, y, np.abs(solution).sum(), opt_tol=tol, iter_lim=10**5, iscomplex=A.is_complex)[0]
+
+    return {"spgl1": (spg, 10.0 ** -np.arange(4, 12, 0.5)), "PyLops FISTA": (fista, [fista(20_000, passes)])}
+
+
+def basis_pursuit(A, y):
+    import spgl1
+    from sklearn.linear_model import lars_path
+
+    X = np.asfortranarray(A)
+
+    def lars(scale):  # it stops at an absolute λ of 1e-7, so the readings are scaled up
+        return lars_path(X, scale * y, method="lasso", max_iter=10**5, return_path=False)[2] / scale
+
+    def spg(tol):
+        return spgl1.spg_bp(A, y, opt_tol=tol, bp_tol=tol, ls_tol=tol, dec_tol=1e-4, iter_lim=10**5)[0]
+
+    return {"spgl1": (spg, TOLERANCES[4:]), "lars_path": (lars, [1.0, 1e2, 1e4, 1e6]), "HiGHS": (lambda _: highs(A, y), [None])}
+
+
+def highs(A, y):
+    from scipy.optimize import linprog
+
+    parts = linprog(np.ones(2 * A.shape[1]), A_eq=np.hstack([A, -A]), b_eq=y, method="highs").x
+    return parts[: A.shape[1]] - parts[A.shape[1] :]
+
+
+def primal_dual_variation(A, y, lam, shape, iterations, balance, callback=None):
+    """PyProximal's Chambolle-Pock, with the data term's exact proximal map, since A has orthogonal rows."""
+    import pylops
+    import pyproximal
+
+    class Fit(pyproximal.ProxOperator):
+        def __call__(self, x):
+            return 0.5 * np.sum((A @ x - y) ** 2)
+
+        def prox(self, x, tau):
+            return x + A.rmatvec(y - A @ x) * (tau / (1 + tau * A.frame_bound))
+
+    gradient = pylops.Gradient(shape, kind="forward", edge=False)
+    return pyproximal.optimization.primaldual.PrimalDual(
+        Fit(), pyproximal.L21(ndim=2, sigma=lam), gradient, x0=A.rmatvec(y) / A.frame_bound,
+        tau=balance / 8**0.5, mu=0.99 / (balance * 8**0.5), niter=iterations, callback=callback,
+    )  # fmt: skip
+
+
+def variation_objective(A, y, lam, shape, x):
+    image = x.reshape(shape)
+    down, across = np.diff(image, axis=0, append=image[-1:]), np.diff(image, axis=1, append=image[:, -1:])
+    return 0.5 * np.sum((A @ x - y) ** 2) + lam * np.hypot(down, across).sum()

@@ -1,0 +1,68 @@
+"""The estimators that `simulate` runs. They are built from module-level functions so that they pickle."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from ..arrays import energy
+from ..operators import Operator
+from ..operators.resolvent import Resolvent
+from ..penalties import Penalty
+from ..signals import Mixture, Signal
+from ..solvers.message_passing import MessagePassing
+from ..solvers.problem import Problem, Workspace
+from ..solvers.solve import solve_checked
+
+#: Takes the operator, the readings and the true signals, as rows, and gives the estimates.
+Estimator = Callable[[Operator, np.ndarray, np.ndarray], np.ndarray]
+
+_TOLERANCE = 1e-6
+_ORACLE_OCTAVES = np.array([-14, -7, -4, -2.5, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2.5, 4, 7])
+
+
+def penalised(penalty: Penalty, lam: float) -> Estimator:
+    return partial(_at_lam, penalty, lam)
+
+
+def oracle(penalty: Penalty, lam: float) -> Estimator:
+    """Each draw's best λ, searched on a wide grid around `lam` and then twice more finely."""
+    return partial(_at_best_lam, penalty, lam)
+
+
+def bayes(signal: Signal, n: int, noise_var: float, blocks: int) -> Estimator:
+    priors = [signal.mixture(np.array([block]), complex_=signal.complex, smooth=True) for block in range(signal.block_count)]
+    return partial(_posterior_mean, priors, signal.complex, noise_var, blocks)
+
+
+def _solve(workspace: Workspace, readings: np.ndarray, lams: np.ndarray, penalty: Penalty) -> np.ndarray:
+    return solve_checked(Problem(workspace, readings, lams, penalty), 0 * lams, _TOLERANCE, batch=lams.shape).x.T
+
+
+def _at_lam(penalty: Penalty, lam: float, operator: Operator, readings: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return _solve(Workspace(operator), readings, np.full(len(readings), lam), penalty)
+
+
+def _at_best_lam(penalty: Penalty, lam: float, operator: Operator, readings: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    workspace, count = Workspace(operator), len(readings)
+    best, least, octave = np.zeros_like(truth, readings.dtype), np.full(count, np.inf), np.zeros(count)
+    for offsets in (_ORACLE_OCTAVES, [-0.5, -0.25, 0.25, 0.5], [-0.16, -0.08, 0.08, 0.16]):
+        centre = octave.copy()
+        for offset in offsets:
+            x = _solve(workspace, readings, lam * 2.0 ** (centre + offset), penalty)
+            errors = energy(x - truth)
+            better = errors < least
+            best[better], least[better], octave[better] = x[better], errors[better], centre[better] + offset
+    return best
+
+
+def _posterior_mean(
+    priors: list[Mixture], complex_: bool, noise_var: float, blocks: int,
+    operator: Operator, readings: np.ndarray, truth: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    def denoise(r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        stretches = (np.split(values, len(priors), axis=1) for values in np.broadcast_arrays(r, tau))
+        posteriors = [prior.along(2).posterior(part, noise, complex_) for prior, part, noise in zip(priors, *stretches, strict=True)]
+        return np.hstack([p.mean for p in posteriors]), np.hstack([p.variance for p in posteriors]) / tau
+
+    return MessagePassing(Resolvent(operator), readings, denoise, noise_var, blocks=blocks).run(300, 1e-2).x

@@ -1,0 +1,82 @@
+"""Pictures of results. Each function draws on `ax`, or on the current axes, and returns them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from .experiments import SuccessMap
+    from .experiments.figures import Figure
+
+__all__ = ["figure", "signal", "success_map"]
+
+
+def _axes(ax: Any) -> Any:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot
+
+    return matplotlib.pyplot.gca()
+
+
+def figure(data: "Figure", ax: Any = None) -> Any:
+    """Curves and markers, such as a paper's figure from `reproduce`."""
+    ax = _axes(ax)
+    groups = list(dict.fromkeys(series.group or series.label for series in data.series))
+    lines_drawn, labelled = dict.fromkeys(groups, 0), set()
+    for series in data.series:
+        group = series.group or series.label
+        style = {"color": f"C{groups.index(group)}", "label": None if series.label in labelled else series.label}
+        labelled.add(series.label)
+        if series.markers:
+            spread = None if series.stderr is None else 2 * series.stderr
+            ax.errorbar(series.x, series.y, spread, fmt="o", markersize=5, markerfacecolor="white", capsize=2, **style)
+        else:
+            ax.plot(series.x, series.y, ("-", "--", ":")[lines_drawn[group] % 3], **style)
+            lines_drawn[group] += 1
+    ax.set(title=data.title, xlabel=data.xlabel, ylabel=data.ylabel)
+    ax.grid(alpha=0.3)
+    if len(data.series) > 1:
+        ax.legend(fontsize="small", ncols=1 + (len(labelled) > 6), loc="center left" if data.inset else "best")
+    if data.inset is not None:
+        inset = ax.inset_axes([0.66, 0.12, 0.3, 0.3])
+        inset.plot(data.inset.x, data.inset.y, color="C3")
+        inset.set_title(data.inset.label, fontsize="small")
+        inset.tick_params(labelsize="x-small")
+        inset.locator_params(nbins=3)
+    return ax
+
+
+def success_map(result: "SuccessMap", ax: Any = None) -> Any:
+    """The chance of exact recovery, under the theory's threshold."""
+    from .theory import critical_rate
+
+    ax = _axes(ax)
+    mesh = ax.pcolormesh(result.densities, result.rates, result.probability.T, vmin=0, vmax=1)
+    ax.plot(result.densities, critical_rate(result.densities), color="red", label="theory")
+    ax.figure.colorbar(mesh, ax=ax, label="chance of exact recovery")
+    ax.set(xlabel="density", ylabel="rate", title=f"Basis pursuit at n = {result.n}")
+    ax.legend()
+    return ax
+
+
+def signal(x: Any, ax: Any = None, *, truth: Any = None, interval: Any = None, title: str = "") -> Any:
+    """A signal, with its `truth` and an `interval` (low, high) if given; or an image, if `x` is 2-D.
+
+    Complex values are drawn as their modulus.
+    """
+    ax = _axes(ax)
+    values, reference = (np.abs(v) if np.iscomplexobj(v) else v for v in (np.asarray(x), truth))
+    ax.set_title(title, parse_math=False, fontsize="medium")
+    if values.ndim == 2:
+        low, high = (None, None) if truth is None else (np.min(reference), np.max(reference))
+        ax.imshow(values, cmap="gray", vmin=low, vmax=high)
+        ax.set_axis_off()
+        return ax
+    if interval is not None and not np.iscomplexobj(x):
+        ax.fill_between(np.arange(values.size), *interval, color="C0", alpha=0.2, linewidth=0, label="interval")
+    if truth is not None:
+        ax.plot(reference, color="0.6", linewidth=1.8, label="truth")
+    ax.plot(values, color="C0", linewidth=0.9, label="estimate")
+    ax.margins(x=0)
+    return ax

@@ -1,0 +1,183 @@
+"""The l0 penalty. The problem is NP-hard, so the aim is a strong local optimum.
+
+Reweighted l1 proposes supports. Each is improved until no single entry can be added, dropped or swapped for
+another with profit, with the coefficients refitted exactly. Small problems then get random restarts.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import TINY, energy, like, to_numpy
+from ..penalties import L1
+from .constrained import constrained, nearest_fit
+from .dispatch import minimise
+from .outcome import Outcome
+from .problem import Problem
+from .proximal_gradient import proximal_gradient
+from .run import Reporter, Run
+
+NAME = "reweighted l1, then subset search"
+_MAX_POOL = 2500
+_MAX_POOL_ENTRIES = 2**25
+
+
+def fewest_nonzeros(problem: Problem, bound: float, tol: float, report: Reporter | None) -> Outcome:
+    """Solve for the one signal in `problem`: penalised if its λ is positive, and else within `bound`."""
+    readings, problem = problem.readings, replace(problem, readings=to_numpy(problem.readings))
+    if problem.lam[0] > 0:
+        outcome = Outcome.of(_improve(problem, _proposals(problem), tol, report))
+    else:
+        outcome = _sparsest_fit(problem, bound, tol, report)
+    return replace(outcome, x=like(outcome.x, readings), methods=[NAME])
+
+
+def _reweighted(problem: Problem, x: np.ndarray, scale: float) -> Problem:
+    """The l1 problem that is tangent at x to a logarithmic penalty, which is nearer to l0."""
+    weights = problem.penalty.weighted(1 / (1 + np.abs(x[0]) / (scale + TINY)), np.ones(1))
+    return replace(problem, penalty=L1(weights, nonnegative=problem.penalty.nonnegative))
+
+
+def _proposals(problem: Problem) -> list[np.ndarray]:
+    column_norm = np.sqrt(problem.operator.mean_column_energy() + TINY)
+    threshold = np.sqrt(2 * problem.lam) / column_norm
+    proposals = []
+    for share in (0.4, 1.0):
+        x = problem.zeros()
+        for softening in (0.5, 1, 1, 1):
+            posed = replace(_reweighted(problem, x, threshold[0]), lam=softening * share * threshold * column_norm**2)
+            x = minimise(posed, 1e-3).x
+        proposals.append(x * (np.abs(x) > 0.3 * threshold))
+    return proposals
+
+
+def _improve(problem: Problem, starts: list[np.ndarray], tol: float, report: Reporter | None) -> Run:
+    run, row = Run(problem, -np.inf, None, report), np.zeros(1, int)
+    (m, n), rng = problem.operator.shape, np.random.default_rng(0)
+    prices = problem.lam[0] * problem.penalty.weighted(np.ones(n), np.ones(1))
+    run.submit(NAME, row, run.x, 0)
+    for x in starts:
+        check = run.submit(NAME, row, x, 0)
+        while True:
+            size = min(n, 2 * np.count_nonzero(x) + 200)
+            if size > _MAX_POOL or size * (m if problem.operator.matrix is not None else n) > _MAX_POOL_ENTRIES:
+                break
+            pool = np.argsort(-np.where(x[0] != 0, np.inf, np.abs(check.gradient[0])), kind="stable")[:size]
+            columns = problem.operator.columns(pool)
+            table = _Table(columns, problem.readings[0], prices[pool], problem.penalty.nonnegative)
+            chosen, moves = table.search(np.argsort(-np.abs(x[0, pool]))[: np.count_nonzero(x)], rng)
+            x = np.zeros_like(x)
+            norms = np.sqrt(energy(columns[chosen]))
+            x[0, pool[chosen]] = np.linalg.lstsq(columns[chosen].T / norms, problem.readings[0])[0] / norms
+            before, check = check.objective[0], run.submit(NAME, row, x, moves)
+            if size == n or not check.objective[0] < before * (1 - 1e-9):
+                break
+    run.tol = tol
+    proximal_gradient(run)  # does the whole work where the support is too large for a table
+    return run
+
+
+def _sparsest_fit(problem: Problem, bound: float, tol: float, report: Reporter | None) -> Outcome:
+    """Lower λ until the local optimum fits, starting from what reweighted basis pursuit finds."""
+    size = float(np.sqrt(energy(problem.readings)[0]))
+    best = constrained(_reweighted(problem, problem.zeros(), 1.0), bound, tol, report)
+    if not bound:
+        problem = replace(problem, readings=nearest_fit(problem) if np.less_equal(*problem.operator.shape[::-1]) or best.infeasibility[0] > tol else problem.readings)
+    for _ in range(3):
+        if _is_unique(best.x, problem) and not bound:
+            break
+        again = constrained(_reweighted(problem, best.x, 0.1 * np.abs(best.x).max()), bound, tol, report)
+        best = again if again.infeasibility[0] <= tol else best
+    x, allowed = best.x, bound + tol * size
+    cost, lam, ratio, starts = problem.penalty.total(x), size**2 / 20, 4.0, [x]
+    infeasibility = best.infeasibility
+    while (bound or not _is_unique(x, problem)) and lam > (tol * size) ** 2 / 20 and ratio > 1.05:
+        run = _improve(replace(problem, lam=np.array([lam])), starts, tol, report)
+        misfit = np.sqrt(energy(problem.readings - problem.operator.forward(run.x)))
+        fits, starts = misfit[0] <= allowed, [best.x, run.x]
+        if fits and problem.penalty.total(run.x) <= cost:
+            x, cost, infeasibility = run.x, problem.penalty.total(run.x), np.maximum(misfit - bound, 0) / size
+        if fits and not bound:
+            break
+        ratio = ratio**0.5 if fits or ratio < 4 else ratio  # once bracketed, bisect
+        lam = lam * ratio if fits else lam / ratio
+    return replace(best, x=x, lam=np.zeros(1), objective=cost, gap=np.zeros(1), infeasibility=infeasibility)
+
+
+def _is_unique(x: np.ndarray, problem: Problem) -> bool:
+    """For columns in general position, an exact fit with at most half the rank is the sparsest."""
+    return 2 * np.count_nonzero(x) <= min(problem.operator.shape)
+
+
+class _Table:
+    """The Gram matrix of [columns, y], swept on the chosen columns, so that any move's profit can be read off."""
+
+    def __init__(self, columns: np.ndarray, y: np.ndarray, prices: np.ndarray, nonnegative: bool) -> None:
+        rows = np.r_[columns / np.sqrt(energy(columns) + TINY)[:, None], y[None]]
+        self.entries, self.chosen = rows.conj() @ rows.T, np.zeros(len(columns), bool)
+        self.prices, self.nonnegative = prices, nonnegative
+        self.resolution = 1e-15 * float(energy(y))
+
+    def search(self, start: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+        for j in start:
+            self._toggle(j)
+        moves = self._descend()
+        best = self._objective(), self.entries.copy(), self.chosen.copy()
+        for _ in range(60 if self.chosen.size <= 64 else 0):
+            leaving = np.flatnonzero(self.chosen & (rng.random(self.chosen.size) < 0.5))
+            for j in np.r_[leaving, rng.choice(self.chosen.size, min(self.chosen.size, 1 + leaving.size), replace=False)]:
+                self._toggle(j)
+            moves += self._descend()
+            if self._objective() < best[0] - self.resolution:
+                best = self._objective(), self.entries.copy(), self.chosen.copy()
+            self.entries, self.chosen = best[1].copy(), best[2].copy()
+        return np.flatnonzero(self.chosen), moves
+
+    def _objective(self) -> float:
+        return self.entries[-1, -1].real / 2 + self.prices @ self.chosen
+
+    def _toggle(self, j: int) -> None:
+        """Sweep column j in or out, unless it depends on the chosen ones."""
+        pivot, line = self.entries[j, j].real, self.entries[:, j].copy()
+        if not self.chosen[j] and pivot < 1e-10:
+            return
+        self.entries -= np.multiply.outer(line / pivot, line.conj())
+        self.entries[:, j] = line / abs(pivot)
+        self.entries[j] = line.conj() / abs(pivot)
+        self.entries[j, j], self.chosen[j] = -1 / pivot, not self.chosen[j]
+
+    def _descend(self) -> int:
+        while self.nonnegative and (self.entries[:-1, -1][self.chosen] < 0).any():
+            self._toggle(np.argmin(self.entries[:-1, -1] * self.chosen))
+        for moves in range(4 * self.chosen.size):
+            if not any(self._try(move) for move in self._profitable_moves()):
+                return moves
+        return moves
+
+    def _try(self, move: tuple[int, ...]) -> bool:
+        for j in move:
+            self._toggle(j)
+        if not (self.nonnegative and (self.entries[:-1, -1][self.chosen] < 0).any()):
+            return True
+        for j in reversed(move):
+            self._toggle(j)
+        return False
+
+    def _profitable_moves(self) -> Iterator[tuple[int, ...]]:
+        """Additions and drops, best first, and only then swaps, which cost more to price."""
+        pivots, pulls = self.entries.diagonal()[:-1].real, self.entries[:-1, -1]
+        usable = self.chosen | (pivots >= 1e-10)
+        profit = np.abs(pulls) ** 2 / (2 * np.where(usable, pivots, np.inf)) + np.where(self.chosen, self.prices, -self.prices)
+        yield from ((j,) for j in self._best(profit))
+        inside, outside = np.flatnonzero(self.chosen), np.flatnonzero(~self.chosen)
+        links = self.entries[outside[:, None], inside]
+        new_pivots = pivots[outside, None] - np.abs(links) ** 2 / pivots[inside]
+        new_pulls = pulls[outside, None] - links * (pulls[inside] / pivots[inside])
+        gain = np.abs(new_pulls) ** 2 / (2 * np.where(new_pivots >= 1e-10, new_pivots, np.inf))
+        swaps = gain + profit[inside] - self.prices[outside, None]
+        yield from ((inside[k % inside.size], outside[k // inside.size]) for k in self._best(swaps.ravel()))
+
+    def _best(self, profit: np.ndarray) -> np.ndarray:
+        worthwhile = np.flatnonzero(profit > self.resolution)
+        return worthwhile[np.argsort(-profit[worthwhile])[:20]]
