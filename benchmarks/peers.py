@@ -51,7 +51,11 @@ def lasso_batch(A, Y, lam):
     X = np.asfortranarray(A)
 
     def fit(tol):
-        return Lasso(lam / len(Y), fit_intercept=False, precompute=X.T @ X, tol=tol, max_iter=10**6).fit(X, Y).coef_.T
+        return (
+            Lasso(lam / len(Y), fit_intercept=False, precompute=X.T @ X, tol=tol, max_iter=10**6)
+            .fit(X, Y)
+            .coef_.T
+        )
 
     return {"scikit-learn (Gram)": (fit, TOLERANCES[4:])}
 
@@ -63,9 +67,15 @@ def lasso_path(A, y, lams):
 
     X, alphas = np.asfortranarray(A), lams / len(y)
     return {
-        "scikit-learn": (lambda tol: sklearn.linear_model.lasso_path(X, y, alphas=alphas, tol=tol, max_iter=10**6)[1], TOLERANCES),
+        "scikit-learn": (
+            lambda tol: sklearn.linear_model.lasso_path(X, y, alphas=alphas, tol=tol, max_iter=10**6)[1],
+            TOLERANCES,
+        ),
         "adelie": (lambda tol: _adelie(X, y, alphas, tol, 1), 10.0 ** -np.arange(10, 24)),
-        "celer": (lambda tol: celer.celer_path(X, y, "lasso", alphas=alphas, tol=tol, max_iter=1000)[1], TOLERANCES),
+        "celer": (
+            lambda tol: celer.celer_path(X, y, "lasso", alphas=alphas, tol=tol, max_iter=1000)[1],
+            TOLERANCES,
+        ),
         "skglm": (lambda tol: skglm.Lasso(fit_intercept=False, tol=tol).path(X, y, alphas)[1], TOLERANCES),
     }
 
@@ -94,7 +104,9 @@ def lasso_matrix_free(A, y, lam, solution, passes):
         return iterations if stop else x
 
     def spg(tol):
-        return spgl1.spg_lasso(A, y, np.abs(solution).sum(), opt_tol=tol, iter_lim=10**5, iscomplex=A.is_complex)[0]
+        return spgl1.spg_lasso(
+            A, y, np.abs(solution).sum(), opt_tol=tol, iter_lim=10**5, iscomplex=A.is_complex
+        )[0]
 
     return {"spgl1": (spg, 10.0 ** -np.arange(4, 12, 0.5)), "PyLops FISTA": (fista, [fista(20_000, passes)])}
 
@@ -111,7 +123,11 @@ def basis_pursuit(A, y):
     def spg(tol):
         return spgl1.spg_bp(A, y, opt_tol=tol, bp_tol=tol, ls_tol=tol, dec_tol=1e-4, iter_lim=10**5)[0]
 
-    return {"spgl1": (spg, TOLERANCES[4:]), "lars_path": (lars, [1.0, 1e2, 1e4, 1e6]), "HiGHS": (lambda _: highs(A, y), [None])}
+    return {
+        "spgl1": (spg, TOLERANCES[4:]),
+        "lars_path": (lars, [1.0, 1e2, 1e4, 1e6]),
+        "HiGHS": (lambda _: highs(A, y), [None]),
+    }
 
 
 def highs(A, y):

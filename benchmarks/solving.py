@@ -44,14 +44,25 @@ def dense(seed):
         ensemble = kind(m / n)
         A = ensemble.sample(n, rng=seed)
         case = f"{type(ensemble).__name__} {m} x {n}, density {density}, noise {noise_var:g}"
-        yield race_lasso(case, A, instance(A, density, noise_var, seed + 1), optimal_lam(ensemble, density, noise_var))
+        yield race_lasso(
+            case, A, instance(A, density, noise_var, seed + 1), optimal_lam(ensemble, density, noise_var)
+        )
 
 
 def matrix_free(seed):
     n = 2**18
-    for rate, density, noise_var in [(0.5, 0.1, 1e-3), (0.25, 0.03, 1e-3), (0.5, 0.2, 1e-2), (0.5, 0.18, 1e-4), (0.1, 0.015, 1e-3)]:
+    for rate, density, noise_var in [
+        (0.5, 0.1, 1e-3),
+        (0.25, 0.03, 1e-3),
+        (0.5, 0.2, 1e-2),
+        (0.5, 0.18, 1e-4),
+        (0.1, 0.015, 1e-3),
+    ]:
         A = sc.operators.dct(n, round(rate * n), rng=seed)
-        y, lam = instance(A, density, noise_var, seed + 1), optimal_lam(sc.RowOrthogonal(rate), density, noise_var)
+        y, lam = (
+            instance(A, density, noise_var, seed + 1),
+            optimal_lam(sc.RowOrthogonal(rate), density, noise_var),
+        )
         yield race_matrix_free(f"rate {rate}, density {density}, noise {noise_var:g}", A, y, lam)
 
 
@@ -109,7 +120,13 @@ def variation_race(seed):
     # The peer is given its best ratio of step sizes and is stopped by an oracle. We stop on our own gap.
     setting = min(iterations_needed(balance) for balance in (0.3, 1, 3, 10))
     rival = {"PyProximal": (lambda best: peers.primal_dual_variation(*problem, *best), [setting])}
-    result = race("256 x 256, Hadamard at rate 0.25", lambda: ours(tol=1e-4).x, rival, lambda x: objective(x) <= goal, allowance(A))
+    result = race(
+        "256 x 256, Hadamard at rate 0.25",
+        lambda: ours(tol=1e-4).x,
+        rival,
+        lambda x: objective(x) <= goal,
+        allowance(A),
+    )
     return result, A, y
 
 
@@ -154,13 +171,19 @@ _THEIRS = "from {} import Lasso; Lasso(1e-4, fit_intercept=False, tol=1e-8).fit(
 def python(code, **environment):
     import os
 
-    return lambda: subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | environment, capture_output=True)
+    return lambda: subprocess.run(
+        [sys.executable, "-c", code], check=True, env=os.environ | environment, capture_output=True
+    )
 
 
 def start_up(seed):
-    ours, theirs = (python(_SET_UP.format(seed) + code) for code in (_OURS, _THEIRS.format("sklearn.linear_model")))
+    ours, theirs = (
+        python(_SET_UP.format(seed) + code) for code in (_OURS, _THEIRS.format("sklearn.linear_model"))
+    )
     ours(), theirs()
-    yield Result("import and one 256 x 512 solve", median_time(ours, 5), {"scikit-learn": median_time(theirs, 5)})
+    yield Result(
+        "import and one 256 x 512 solve", median_time(ours, 5), {"scikit-learn": median_time(theirs, 5)}
+    )
 
 
 def cold_start(seed):
@@ -168,6 +191,12 @@ def cold_start(seed):
         with tempfile.TemporaryDirectory() as cache:
             return once(python(_SET_UP.format(seed) + code, NUMBA_CACHE_DIR=cache))[0]
 
-    yield Result("first solve, nothing compiled", uncompiled(_OURS), {"skglm": uncompiled(_THEIRS.format("skglm"))})
+    yield Result(
+        "first solve, nothing compiled", uncompiled(_OURS), {"skglm": uncompiled(_THEIRS.format("skglm"))}
+    )
     usage = python("import sys; from sparsecast.cli import main; sys.argv[1:] = ['--help']; main()")
-    yield Result("`sparsecast --help`", median_time(usage), {"importing scikit-learn": median_time(python("import sklearn.linear_model"))})
+    yield Result(
+        "`sparsecast --help`",
+        median_time(usage),
+        {"importing scikit-learn": median_time(python("import sklearn.linear_model"))},
+    )

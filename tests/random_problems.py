@@ -82,13 +82,23 @@ def draw(seed):
     x = sc.Sparse(rng.uniform(0.05, 0.3), complex=complex_ and not real).sample(n, rng=rng) + np.eye(n)[1]
     x = np.abs(x) if nonnegative else x
     form = rng.choice(["lam", "lam", "lam", "lam", "zero", "residual"])
-    noise = rng.standard_normal(m) * 10 ** rng.uniform(-4, -1) * (form != "zero") * np.linalg.norm(A @ x) / m**0.5
+    noise = (
+        rng.standard_normal(m) * 10 ** rng.uniform(-4, -1) * (form != "zero") * np.linalg.norm(A @ x) / m**0.5
+    )
     y = A @ x + noise
-    value = {"lam": np.abs(A.conj().T @ y).max() * 10 ** rng.uniform(-8, 0.1), "zero": 0.0, "residual": 1.2 * np.linalg.norm(noise)}[form]
-    wrap = [np.asarray, np.asarray, np.asfortranarray, scipy.sparse.csr_array, aslinearoperator][rng.integers(5)]
+    value = {
+        "lam": np.abs(A.conj().T @ y).max() * 10 ** rng.uniform(-8, 0.1),
+        "zero": 0.0,
+        "residual": 1.2 * np.linalg.norm(noise),
+    }[form]
+    wrap = [np.asarray, np.asarray, np.asfortranarray, scipy.sparse.csr_array, aslinearoperator][
+        rng.integers(5)
+    ]
     matrix_scale, signal_scale = 10 ** rng.uniform(-6, 6, 2) if rng.random() < 0.4 else (1.0, 1.0)
     homogeneous = getattr(penalty, "l1_ratio", 1) in (0, 1)
-    return Case(A, y, form, value, penalty, shape, real, wrap, matrix_scale, signal_scale if homogeneous else 1.0)
+    return Case(
+        A, y, form, value, penalty, shape, real, wrap, matrix_scale, signal_scale if homogeneous else 1.0
+    )
 
 
 def outside_optimum(case):
@@ -103,7 +113,9 @@ def outside_optimum(case):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            cp.Problem(cp.Minimize(objective), constraints).solve(cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11)
+            cp.Problem(cp.Minimize(objective), constraints).solve(
+                cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11
+            )
     except cp.SolverError:
         return None
     return None if x.value is None else np.maximum(x.value, 0) if case.penalty.nonnegative else x.value
@@ -116,7 +128,14 @@ def verdict(seed):
     lam_scale = a**2 * (s if getattr(case.penalty, "l1_ratio", 1) else 1)
     form = {"residual": case.value * a * s} if case.form == "residual" else {"lam": case.value * lam_scale}
     try:
-        solution = sc.solve(case.wrap(case.A * a), case.y * a * s, penalty=case.penalty, shape=case.shape, real=case.real, **form)
+        solution = sc.solve(
+            case.wrap(case.A * a),
+            case.y * a * s,
+            penalty=case.penalty,
+            shape=case.shape,
+            real=case.real,
+            **form,
+        )
     except sc.ConvergenceError:
         return "raised"
 

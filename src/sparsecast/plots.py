@@ -26,18 +26,25 @@ def figure(data: "Figure", ax: Any = None) -> Any:
     lines_drawn, labelled = dict.fromkeys(groups, 0), set()
     for series in data.series:
         group = series.group or series.label
-        style = {"color": f"C{groups.index(group)}", "label": None if series.label in labelled else series.label}
+        style = {
+            "color": f"C{groups.index(group)}",
+            "label": None if series.label in labelled else series.label,
+        }
         labelled.add(series.label)
         if series.markers:
             spread = None if series.stderr is None else 2 * series.stderr
-            ax.errorbar(series.x, series.y, spread, fmt="o", markersize=5, markerfacecolor="white", capsize=2, **style)
+            ax.errorbar(
+                series.x, series.y, spread, fmt="o", markersize=5, markerfacecolor="white", capsize=2, **style
+            )
         else:
             ax.plot(series.x, series.y, ("-", "--", ":")[lines_drawn[group] % 3], **style)
             lines_drawn[group] += 1
     ax.set(title=data.title, xlabel=data.xlabel, ylabel=data.ylabel)
     ax.grid(alpha=0.3)
     if len(data.series) > 1:
-        ax.legend(fontsize="small", ncols=1 + (len(labelled) > 6), loc="center left" if data.inset else "best")
+        ax.legend(
+            fontsize="small", ncols=1 + (len(labelled) > 6), loc="center left" if data.inset else "best"
+        )
     if data.inset is not None:
         inset = ax.inset_axes([0.66, 0.12, 0.3, 0.3])
         inset.plot(data.inset.x, data.inset.y, color="C3")
@@ -74,7 +81,9 @@ def signal(x: Any, ax: Any = None, *, truth: Any = None, interval: Any = None, t
         ax.set_axis_off()
         return ax
     if interval is not None and not np.iscomplexobj(x):
-        ax.fill_between(np.arange(values.size), *interval, color="C0", alpha=0.2, linewidth=0, label="interval")
+        ax.fill_between(
+            np.arange(values.size), *interval, color="C0", alpha=0.2, linewidth=0, label="interval"
+        )
     if truth is not None:
         ax.plot(reference, color="0.6", linewidth=1.8, label="truth")
     ax.plot(values, color="C0", linewidth=0.9, label="estimate")

@@ -82,7 +82,9 @@ class Ensemble:
         def powers(s: Array) -> Array:
             inverse = 1 / (s * response[..., None] + np.asarray(lam)[..., None])
             gain = s * inverse
-            return np.stack([inverse, gain, (gain - gain[..., :1]), (gain - gain[..., :1]) ** 2, gain * inverse])
+            return np.stack(
+                [inverse, gain, (gain - gain[..., :1]), (gain - gain[..., :1]) ** 2, gain * inverse]
+            )
 
         inverse, gain, offset, squared_offset, noise = self.expect(powers)
         return Moments(inverse, gain, squared_offset - offset**2, noise)
@@ -113,7 +115,9 @@ class Ensemble:
     def r_transform(self, z: Any) -> Array:
         """R(z) = G⁻¹(−z) − 1/z for the eigenvalues of AᴴA, zeros included, for z ≤ 0."""
         target = -checks.in_range("z", z, -np.inf, 0)
-        shape = np.broadcast_shapes(target.shape, *(np.shape(getattr(self, name)) for name in self.parameters))
+        shape = np.broadcast_shapes(
+            target.shape, *(np.shape(getattr(self, name)) for name in self.parameters)
+        )
         low, high = np.full(shape, -200.0), np.full(shape, 200.0)
         for _ in range(64):  # G(−1/response) rises with the response
             response = np.exp((low + high) / 2)

@@ -33,8 +33,12 @@ class Gaussian(Ensemble):
         gain = 1 / (self.rank * total)
         growth = 1 / (1 - (response / total) ** 2 / self.rate)  # the derivative of step in λ, rescaled
         noise = growth / (self.rank * total**2)
-        inverse = np.where(self.rate <= 1, 1 / (lam + response * step / (self.rate * total)), step / (lam * total))
-        return Moments(inverse, gain, (1 + growth * (step / total) ** 2 / self.rate) * gain / total - gain**2, noise)
+        inverse = np.where(
+            self.rate <= 1, 1 / (lam + response * step / (self.rate * total)), step / (lam * total)
+        )
+        return Moments(
+            inverse, gain, (1 + growth * (step / total) ** 2 / self.rate) * gain / total - gain**2, noise
+        )
 
     def information(self, response: Array, noise_var: Array) -> Array:
         response = response.mean(axis=0)

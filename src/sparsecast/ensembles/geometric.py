@@ -43,7 +43,9 @@ class Geometric(Ensemble):
         )
         spread = smallest * noise + (width / low) ** 2 * curve / decay - gain**2
         growth = np.expm1(decay) / high
-        return Moments(growth / decay * _log_ratio(lam * growth), gain, np.where(decay > 1e-7, spread, 0), noise)
+        return Moments(
+            growth / decay * _log_ratio(lam * growth), gain, np.where(decay > 1e-7, spread, 0), noise
+        )
 
     def eigenvalues(self, count: int) -> np.ndarray:
         return geometric_eigenvalues(count, self.kappa)
@@ -63,5 +65,7 @@ def _decay(kappa: np.ndarray) -> np.ndarray:
     decay = np.minimum(2 * (kappa - 1), kappa)
     for _ in range(8):
         slope = 1 - kappa * np.exp(-decay)
-        decay = decay - np.where(decay > 1e-6, (decay + kappa * np.expm1(-decay)) / np.maximum(slope, 1e-9), 0)
+        decay = decay - np.where(
+            decay > 1e-6, (decay + kappa * np.expm1(-decay)) / np.maximum(slope, 1e-9), 0
+        )
     return decay

@@ -2,11 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..operators import as_operator
-from ..operators.convert import in_basis
-from ..operators.core import Operator, SideBySide
+from ..operators.core import SideBySide
 from ..operators.mixing import mixing_fault
 from ..operators.resolvent import Resolvent
 from ..signals import Signal
@@ -26,9 +23,9 @@ def ensemble_of(A: Any, signal: Signal) -> tuple[Ensemble, float]:
     m, n = operator.shape
     is_t_orthogonal = isinstance(operator, SideBySide) and signal.synthesis is None
     blocks = len(operator.blocks) if isinstance(operator, SideBySide) and is_t_orthogonal else 1
-    resolvent = Resolvent(in_basis(operator, signal.synthesis))
+    resolvent = Resolvent(operator)
     patterned = signal.synthesis is None and not is_t_orthogonal
-    fault = mixing_fault(resolvent, signal.block_count if patterned else 1)
+    fault = mixing_fault(resolvent, signal.synthesis, signal.block_count if patterned else 1)
     if fault:
         raise NotCoveredError(
             f"the theory does not cover this matrix: {fault}. "
@@ -36,13 +33,9 @@ def ensemble_of(A: Any, signal: Signal) -> tuple[Ensemble, float]:
         )
     scale, complex_ = float(resolvent.eigenvalues @ resolvent.shares), operator.is_complex
     if resolvent.eigenvalues.size == 1 and m <= n:
-        return (TOrthogonal(blocks, complex=complex_) if blocks > 1 else RowOrthogonal(m / n, complex=complex_)), scale
-    values, shares = _without_unreachable(resolvent, operator)
-    return RotationallyInvariant(m / n, values, weights=shares, complex=complex_), scale
-
-
-def _without_unreachable(resolvent: Resolvent, operator: Operator) -> tuple[np.ndarray, np.ndarray]:
-    """The law of min(m, n) eigenvalues: Lanczos on a tall matrix also counts the m − n that must be zero."""
-    order = np.argsort(-resolvent.eigenvalues)
-    kept = np.minimum(np.cumsum(resolvent.shares[order]), min(operator.shape) / operator.shape[1])
-    return resolvent.eigenvalues[order], np.diff(kept, prepend=0)
+        return (
+            TOrthogonal(blocks, complex=complex_) if blocks > 1 else RowOrthogonal(m / n, complex=complex_)
+        ), scale
+    return RotationallyInvariant(
+        m / n, resolvent.eigenvalues, weights=resolvent.shares, complex=complex_
+    ), scale

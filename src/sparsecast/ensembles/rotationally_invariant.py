@@ -52,4 +52,6 @@ def _condense(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.nd
     tilt = third / (2 * variance)
     radius = np.sqrt(tilt**2 + variance)
     upper_share = (1 - tilt / radius) / 2
-    return np.r_[mean + tilt - radius, mean + tilt + radius], np.r_[mass * (1 - upper_share), mass * upper_share]
+    return np.r_[mean + tilt - radius, mean + tilt + radius], np.r_[
+        mass * (1 - upper_share), mass * upper_share
+    ]

@@ -24,7 +24,9 @@ class TOrthogonal(Ensemble):
 
     def spectrum(self) -> tuple[Array, Array]:
         if np.any(self.rate * self.blocks > 1 + 1e-12):
-            raise ValueError(f"rate is above 1/{self.blocks}, where this ensemble offers only its linear stage")
+            raise ValueError(
+                f"rate is above 1/{self.blocks}, where this ensemble offers only its linear stage"
+            )
         return np.ones(1), np.ones(1)
 
     def linear_stage(self, scalar: ScalarStage, lam: Array, noise_var: Array) -> tuple[Array, Array]:

@@ -31,19 +31,28 @@ def oracle(penalty: Penalty, lam: float) -> Estimator:
 
 
 def bayes(signal: Signal, n: int, noise_var: float, blocks: int) -> Estimator:
-    priors = [signal.mixture(np.array([block]), complex_=signal.complex, smooth=True) for block in range(signal.block_count)]
+    priors = [
+        signal.mixture(np.array([block]), complex_=signal.complex, smooth=True)
+        for block in range(signal.block_count)
+    ]
     return partial(_posterior_mean, priors, signal.complex, noise_var, blocks)
 
 
 def _solve(workspace: Workspace, readings: np.ndarray, lams: np.ndarray, penalty: Penalty) -> np.ndarray:
-    return solve_checked(Problem(workspace, readings, lams, penalty), 0 * lams, _TOLERANCE, batch=lams.shape).x.T
+    return solve_checked(
+        Problem(workspace, readings, lams, penalty), 0 * lams, _TOLERANCE, batch=lams.shape
+    ).x.T
 
 
-def _at_lam(penalty: Penalty, lam: float, operator: Operator, readings: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _at_lam(
+    penalty: Penalty, lam: float, operator: Operator, readings: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
     return _solve(Workspace(operator), readings, np.full(len(readings), lam), penalty)
 
 
-def _at_best_lam(penalty: Penalty, lam: float, operator: Operator, readings: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _at_best_lam(
+    penalty: Penalty, lam: float, operator: Operator, readings: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
     workspace, count = Workspace(operator), len(readings)
     best, least, octave = np.zeros_like(truth, readings.dtype), np.full(count, np.inf), np.zeros(count)
     for offsets in (_ORACLE_OCTAVES, [-0.5, -0.25, 0.25, 0.5], [-0.16, -0.08, 0.08, 0.16]):
@@ -62,7 +71,10 @@ def _posterior_mean(
 ) -> np.ndarray:  # fmt: skip
     def denoise(r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stretches = (np.split(values, len(priors), axis=1) for values in np.broadcast_arrays(r, tau))
-        posteriors = [prior.along(2).posterior(part, noise, complex_) for prior, part, noise in zip(priors, *stretches, strict=True)]
+        posteriors = [
+            prior.along(2).posterior(part, noise, complex_)
+            for prior, part, noise in zip(priors, *stretches, strict=True)
+        ]
         return np.hstack([p.mean for p in posteriors]), np.hstack([p.variance for p in posteriors]) / tau
 
     return MessagePassing(Resolvent(operator), readings, denoise, noise_var, blocks=blocks).run(300, 1e-2).x

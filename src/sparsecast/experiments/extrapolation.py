@@ -28,12 +28,18 @@ class Extrapolation:
         return describe(self, "limit", "stderr")
 
 
-def extrapolate(sizes: Any, values: Any, stderrs: Any, *, degree: int = 2, confidence: float = 0.95) -> Extrapolation:
+def extrapolate(
+    sizes: Any, values: Any, stderrs: Any, *, degree: int = 2, confidence: float = 0.95
+) -> Extrapolation:
     """Fit `values`, measured independently at `sizes`, by weighted least squares with a polynomial in 1/n."""
-    sizes, stderrs = (checks.in_range(name, v, 0, open_low=True) for name, v in (("sizes", sizes), ("stderrs", stderrs)))
+    sizes, stderrs = (
+        checks.in_range(name, v, 0, open_low=True) for name, v in (("sizes", sizes), ("stderrs", stderrs))
+    )
     values, degree = checks.in_range("values", values, -np.inf), checks.count("degree", degree, 0)
     if not sizes.shape == values.shape == stderrs.shape or sizes.ndim != 1 or np.unique(sizes).size <= degree:
-        raise ValueError(f"sizes, values and stderrs must be lists of one length, with over {degree} distinct sizes")
+        raise ValueError(
+            f"sizes, values and stderrs must be lists of one length, with over {degree} distinct sizes"
+        )
     solver = np.linalg.pinv(np.vander(sizes.min() / sizes, degree + 1, increasing=True) / stderrs[:, None])
     coefficients = solver @ (values / stderrs) * sizes.min() ** np.arange(degree + 1)
     limit, stderr = float(coefficients[0]), float(np.linalg.norm(solver[0]))

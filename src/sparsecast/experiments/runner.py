@@ -33,7 +33,9 @@ def run_chunks(
 ) -> np.ndarray:  # fmt: skip
     """The sum of `count` chunks. `facts` describes the experiment, so that a checkpoint can be matched."""
     if executor is not None and not hasattr(executor, "submit"):
-        raise TypeError(f"executor is {executor!r}; it must be a concurrent.futures executor or a Dask Client")
+        raise TypeError(
+            f"executor is {executor!r}; it must be a concurrent.futures executor or a Dask Client"
+        )
     seed = int(np.random.default_rng(rng).integers(2**63))
     done, totals, first = 0, np.zeros(1), np.zeros(1)
     if checkpoint is not None and Path(checkpoint).exists():
@@ -42,7 +44,9 @@ def run_chunks(
     def save() -> None:
         if checkpoint is not None and done:
             state = {"experiment": facts, "seed": seed, "chunks_done": done}
-            save_archive(checkpoint, "checkpoint", CHECKPOINT_VERSION, state, totals=totals, first_chunk=first)
+            save_archive(
+                checkpoint, "checkpoint", CHECKPOINT_VERSION, state, totals=totals, first_chunk=first
+            )
 
     in_flight: deque[Future[np.ndarray]] = deque()
     with ExitStack() as stack:
@@ -72,10 +76,16 @@ def _run_chunk(chunk: Chunk, seed: int, index: int) -> np.ndarray:
         return chunk(index, np.random.default_rng([seed, index]))
 
 
-def _resume(path: PathLike, chunk: Chunk, facts: dict[str, Any], seed: int | None) -> tuple[int, int, np.ndarray, np.ndarray]:
+def _resume(
+    path: PathLike, chunk: Chunk, facts: dict[str, Any], seed: int | None
+) -> tuple[int, int, np.ndarray, np.ndarray]:
     state, arrays = load_archive(path, "checkpoint", CHECKPOINT_VERSION)
     stored = state["experiment"]
-    differences = [f"{name} was {stored.get(name)}, not {value}" for name, value in facts.items() if not _same(stored.get(name), value)]
+    differences = [
+        f"{name} was {stored.get(name)}, not {value}"
+        for name, value in facts.items()
+        if not _same(stored.get(name), value)
+    ]
     if seed not in (None, state["seed"]):
         differences.append("rng was another")
     # Running the first chunk again also catches what no description shows, such as a matrix's entries.

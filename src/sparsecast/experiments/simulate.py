@@ -1,6 +1,5 @@
 """`simulate`: the question of `predict`, answered by experiment at a finite size."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,23 +96,12 @@ def simulate(
     signal = signal.at_size(n)
     power = checks.number("the signal's power", signal.power, 0)
     noise = checks.number("noise_var", noise_variance(noise_var, snr_db, power * scale * n / m), 0)
-    is_oracle = isinstance(lam, str) and checks.one_of("lam", lam, ["oracle"]) and penalty is not None
-    prediction, given = None, None if lam is None or is_oracle else checks.number("lam", lam, 0) if penalty else lam
-    with suppress(NotCoveredError, NoFixedPointError) if given is not None or is_oracle or penalty is None else suppress():
-        prediction = predict(signal, ensemble, noise_var=noise, estimator=estimator, lam=given)
-
-    method: Estimator
-    if penalty is None:
-        blocks = len(ensemble.blocks) if isinstance(ensemble, SideBySide) else getattr(ensemble, "blocks", 1)
-        method, lam = bayes(signal, n, noise, blocks if m * blocks <= n else 1), None
-    else:
-        penalty = penalty if penalty.weights is None else penalty.with_weights(signal.spread(penalty.weights, n))
-        if is_oracle:
-            method = oracle(penalty, prediction.lam if prediction and prediction.lam else 0.03 * scale * power**0.5)
-        else:
-            lam = prediction.lam if prediction else given
-            method = penalised(penalty, lam)
-    goal = _EXACT if target_nmse_db is None else 10 ** (checks.number("target_nmse_db", target_nmse_db, -np.inf) / 10)
+    method, lam, prediction = _estimator(signal, ensemble, (m, n), noise, estimator, lam, scale)
+    goal = (
+        _EXACT
+        if target_nmse_db is None
+        else 10 ** (checks.number("target_nmse_db", target_nmse_db, -np.inf) / 10)
+    )
     group = int(np.clip(trials // _LEAST_MATRICES, 1, max(1, min(512, 2**21 // n))))
     groups = -(-trials // group)
     per_chunk = int(np.clip(_CHUNK_WORK // (m * n * group), 1, max(1, min(16, groups // 16))))
@@ -122,13 +110,59 @@ def simulate(
         "kind": "simulate", "signal": repr(signal), "ensemble": repr(ensemble) if isinstance(ensemble, Ensemble) else f"{m} rows",
         "n": n, "noise_var": noise, "estimator": repr(penalty), "lam": lam, "trials": trials, "goal": goal,
     }  # fmt: skip
-    totals = run_chunks(work, -(-groups // per_chunk), facts, rng=rng, executor=executor, checkpoint=checkpoint, progress=progress)
+    totals = run_chunks(
+        work,
+        -(-groups // per_chunk),
+        facts,
+        rng=rng,
+        executor=executor,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
     errors, successes, squares, products, squared_sizes = totals
     mse = errors / trials
     scatter = max(squares - 2 * mse * products + mse**2 * squared_sizes, 0)
     stderr = np.sqrt(scatter * groups / (groups - 1)) / trials if groups > 1 else np.nan
     nmse_db = float(decibels(mse / power if power else np.inf if mse else 0))
-    return Simulation(float(mse), float(stderr), nmse_db, float(successes / trials), lam, n, trials, prediction)
+    return Simulation(
+        float(mse), float(stderr), nmse_db, float(successes / trials), lam, n, trials, prediction
+    )
+
+
+def _estimator(
+    signal: Signal,
+    ensemble: Any,
+    shape: tuple[int, int],
+    noise_var: float,
+    estimator: Any,
+    lam: Any,
+    scale: float,
+) -> tuple[Estimator, float | str | None, Prediction | None]:
+    """What to run on each draw, the λ that it uses, and the theory's answer."""
+    (m, n), penalty = shape, as_estimator(estimator)
+    is_oracle = isinstance(lam, str) and checks.one_of("lam", lam, ["oracle"]) and penalty is not None
+    if penalty is not None and lam is not None and not is_oracle:
+        lam = checks.number("lam", lam, 0)
+    try:
+        prediction = predict(
+            signal, ensemble, noise_var=noise_var, estimator=estimator, lam=None if is_oracle else lam
+        )
+    except (NotCoveredError, NoFixedPointError) as error:
+        if penalty is not None and lam is None:
+            raise ValueError(
+                f"lam is needed, since the theory cannot pick it; give a number or 'oracle' ({error})"
+            ) from error
+        prediction = None
+    if penalty is None:
+        blocks = len(ensemble.blocks) if isinstance(ensemble, SideBySide) else getattr(ensemble, "blocks", 1)
+        return bayes(signal, n, noise_var, blocks if m * blocks <= n else 1), None, prediction
+    if penalty.weights is not None:
+        penalty = penalty.with_weights(signal.spread(penalty.weights, n))
+    if is_oracle:
+        centre = prediction.lam if prediction and prediction.lam else 0.03 * scale * signal.power**0.5
+        return oracle(penalty, centre), lam, prediction
+    lam = prediction.lam if prediction else lam
+    return penalised(penalty, lam), lam, prediction
 
 
 @dataclass(frozen=True)
@@ -153,7 +187,9 @@ class _Trials:
 
     def _group(self, size: int, rng: np.random.Generator) -> list[float]:
         signal, ensemble, n = self.signal, self.ensemble, self.n
-        operator = Matrix(ensemble.draw(ensemble.rows(n), n, rng)) if isinstance(ensemble, Ensemble) else ensemble
+        operator = (
+            Matrix(ensemble.draw(ensemble.rows(n), n, rng)) if isinstance(ensemble, Ensemble) else ensemble
+        )
         operator = in_basis(operator, signal.synthesis)
         if isinstance(signal, Empirical):
             chosen = rng.integers(len(signal.signals), size=size)
@@ -165,4 +201,4 @@ class _Trials:
         estimate = self.estimator(operator, operator.forward(truth) + np.sqrt(self.noise_var) * noise, truth)
         errors = energy(estimate - truth) / n
         total = errors.sum()
-        return [total, np.count_nonzero(errors <= self.goal * powers), total**2, total * size, size**2]
+        return [total, np.sum(errors <= self.goal * powers), total**2, total * size, size**2]

@@ -70,21 +70,35 @@ def simulate_critical_rate(
     signal = density_or_signal if isinstance(density_or_signal, Signal) else Sparse(density_or_signal)
     ensemble = Gaussian(1) if ensemble is None else ensemble
     if not isinstance(signal, Sparse | Blocks) or not isinstance(ensemble, Ensemble):
-        raise TypeError("simulate_critical_rate takes a density or a Sparse or Blocks signal, and an ensemble")
+        raise TypeError(
+            "simulate_critical_rate takes a density or a Sparse or Blocks signal, and an ensemble"
+        )
     if signal.complex or ensemble.complex:
-        raise ValueError("the signal or ensemble is complex; use simulate with noise_var=0, lam=0 at each rate")
+        raise ValueError(
+            "the signal or ensemble is complex; use simulate with noise_var=0, lam=0 at each rate"
+        )
     n, trials = checks.count("n", n, 1, MAX_SIZE), checks.count("trials", trials, 1, 1e12)
     ensemble.replace(rate=1.0).rows(n)
     blocks, length = (signal.blocks, signal.block_length(n)) if isinstance(signal, Blocks) else ((signal,), n)
     counts = tuple(round(checks.number("density", block.density, 0, 1) * length) for block in blocks)
     size = int(np.clip(trials // 16, 1, max(1, _CHUNK_ENTRIES // (n + 1 - sum(counts)) ** 2)))
     size = size if _has_shortcut(blocks, ensemble) else max(1, min(size, _CHUNK_ENTRIES // n**2, 500))
-    facts = {"kind": "simulate_critical_rate", "signal": repr(signal), "ensemble": repr(ensemble), "n": n, "trials": trials}
+    facts = {
+        "kind": "simulate_critical_rate",
+        "signal": repr(signal),
+        "ensemble": repr(ensemble),
+        "n": n,
+        "trials": trials,
+    }
     work = _Removals(blocks, counts, ensemble, n, trials, size)
-    histogram = run_chunks(work, -(-trials // size), facts, rng=rng, executor=executor, checkpoint=checkpoint, progress=progress)
+    histogram = run_chunks(
+        work, -(-trials // size), facts, rng=rng, executor=executor, checkpoint=checkpoint, progress=progress
+    )
     rates = np.arange(n + 2) / n
     mean = float(rates @ histogram / trials)
-    stderr = float(np.sqrt((rates - mean) ** 2 @ histogram / (trials * (trials - 1)))) if trials > 1 else np.nan
+    stderr = (
+        float(np.sqrt((rates - mean) ** 2 @ histogram / (trials * (trials - 1)))) if trials > 1 else np.nan
+    )
     return CriticalRateEstimate(mean, stderr, n, trials, histogram.astype(np.int64))
 
 
@@ -93,12 +107,21 @@ def success_map(
     trials: int = 1000, rng: Seed = None, executor: Any = None, progress: bool | None = None,
 ) -> SuccessMap:  # fmt: skip
     """The chance that basis pursuit recovers exactly, at each density and rate. One trial serves all rates."""
-    densities, rates = (checks.in_range(name, values, 0, 1).ravel() for name, values in (("densities", densities), ("rates", rates)))
+    densities, rates = (
+        checks.in_range(name, values, 0, 1).ravel()
+        for name, values in (("densities", densities), ("rates", rates))
+    )
     generator, rows = np.random.default_rng(rng), []
     with progress_bar("success_map", densities.size, progress) as show:
         for density in densities:
             estimate = simulate_critical_rate(
-                Sparse(density, nonzero), n, ensemble=ensemble, trials=trials, rng=generator, executor=executor, progress=False
+                Sparse(density, nonzero),
+                n,
+                ensemble=ensemble,
+                trials=trials,
+                rng=generator,
+                executor=executor,
+                progress=False,
             )
             rows.append(estimate.success_probability(rates))
             show(len(rows))
@@ -128,10 +151,20 @@ class _Removals:
             equations[:, :, -1] *= np.sqrt(nonzeros)
             return np.bincount(null_space.rows_needed_gaussian(equations, n), minlength=n + 2)
         places = np.tile(np.arange(n // len(self.blocks)), (size, 1))
-        signals = np.hstack([block.fill(rng.permuted(places, axis=1) < count, rng) for block, count in zip(self.blocks, self.counts, strict=True)])
+        signals = np.hstack(
+            [
+                block.fill(rng.permuted(places, axis=1) < count, rng)
+                for block, count in zip(self.blocks, self.counts, strict=True)
+            ]
+        )
         layers = self.ensemble.blocks
         needed = [
-            null_space.rows_needed(np.ascontiguousarray(np.vstack([self.ensemble.draw(n // layers, n, rng) for _ in range(layers)])), x)
+            null_space.rows_needed(
+                np.ascontiguousarray(
+                    np.vstack([self.ensemble.draw(n // layers, n, rng) for _ in range(layers)])
+                ),
+                x,
+            )
             for x in signals
         ]
         return np.bincount(needed, minlength=n + 2)

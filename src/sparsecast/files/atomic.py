@@ -48,5 +48,7 @@ def load_archive(path: PathLike, kind: str, version: int) -> tuple[dict[str, Any
         raise ValueError(f"{path} is not a sparsecast {kind}")
     found = int(arrays.pop("format_version"))
     if found > version:
-        raise ValueError(f"{path} has format version {found}, and this release reads up to {version}; upgrade sparsecast")
+        raise ValueError(
+            f"{path} has format version {found}, and this release reads up to {version}; upgrade sparsecast"
+        )
     return json.loads(str(arrays.pop("facts"))), arrays

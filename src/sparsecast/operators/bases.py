@@ -86,7 +86,9 @@ class WaveletBasis(Basis):
             sides = tuple(-(-side // 2) for side in sides)
         bands = np.zeros(self.sides, int)
         for depth, level in enumerate(self.levels):
-            is_detail = np.indices(level) >= np.reshape([-(-side // 2) for side in level], (-1, *[1] * len(level)))
+            is_detail = np.indices(level) >= np.reshape(
+                [-(-side // 2) for side in level], (-1, *[1] * len(level))
+            )
             orientation = np.tensordot(2 ** np.arange(len(level)), is_detail, 1)
             bands[_corner(level)] = np.where(orientation, 4 * (len(self.levels) - depth) + orientation, 0)
         self.bands = np.unique(bands.ravel(), return_inverse=True)[1]

@@ -7,7 +7,18 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.sparse.linalg import LinearOperator
 
-from ..arrays import Array, cast, conjugate, energy, is_complex, is_foreign, is_single, like, namespace, to_numpy
+from ..arrays import (
+    Array,
+    cast,
+    conjugate,
+    energy,
+    is_complex,
+    is_foreign,
+    is_single,
+    like,
+    namespace,
+    to_numpy,
+)
 
 
 @dataclass(frozen=True)
@@ -140,8 +151,10 @@ class Matrix(Operator):
     def _multiply(self, rows: Array, transpose: bool) -> Array:
         xp = namespace(rows)
         if is_complex(rows) and not self.is_complex:  # spares a complex copy of the matrix
-            parts = [cast(self._multiply(part, transpose), single=is_single(rows), to_complex=True)
-                     for part in (xp.real(rows), xp.imag(rows))]
+            parts = [
+                cast(self._multiply(part, transpose), single=is_single(rows), to_complex=True)
+                for part in (xp.real(rows), xp.imag(rows))
+            ]
             return parts[0] + 1j * parts[1]
         if issparse(self.matrix):
             return ((self.matrix if transpose else self.matrix.T) @ rows.T).T
@@ -238,7 +251,8 @@ class Diagonal(Operator):
     def forward(self, x: Array) -> Array:
         return x * self.table("entries", self.entries, x)
 
-    backward = forward
+    def backward(self, y: Array) -> Array:
+        return self.forward(y)
 
 
 class SideBySide(Operator):
@@ -254,7 +268,8 @@ class SideBySide(Operator):
 
     def forward(self, x: Array) -> Array:
         first, *others = (
-            block.forward(x[..., t * self.width : (t + 1) * self.width]) for t, block in enumerate(self.blocks)
+            block.forward(x[..., t * self.width : (t + 1) * self.width])
+            for t, block in enumerate(self.blocks)
         )
         return sum(others, first)
 

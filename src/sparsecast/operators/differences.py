@@ -43,7 +43,12 @@ class Differences:
 
     def matrices(self) -> list[Any]:
         """D as one sparse matrix for each direction."""
-        lines = [scipy.sparse.diags_array([np.r_[-np.ones(n - 1), 0], np.ones(n - 1)], offsets=[0, 1], shape=(n, n)) for n in self.sides]
+        lines = [
+            scipy.sparse.diags_array(
+                [np.r_[-np.ones(n - 1), 0], np.ones(n - 1)], offsets=[0, 1], shape=(n, n)
+            )
+            for n in self.sides
+        ]
         if len(lines) == 1:
             return lines
         down, across = (scipy.sparse.eye_array(n) for n in self.sides)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from ..arrays import TINY, Array, column, conjugate, energy, inner, like, namespace, standard_normal, to_numpy
+from ..arrays import TINY, Array, column, conjugate, energy, inner, like, namespace, to_numpy
 from .convert import notice_orthogonal_rows
 from .core import Gram, Matrix, Operator
 
 _LANCZOS_STEPS = 30
+_FEW_EIGENVALUES = 5
+_LARGE_GRAM = 1024
 _MAX_CONJUGATE_GRADIENT_STEPS = 200
 #: An operator is made dense for an eigendecomposition up to this many entries.
 SMALL_OPERATOR = 2**18
@@ -24,16 +26,25 @@ class Resolvent:
         m, n = operator.shape
         notice_orthogonal_rows(operator)
         self.gram = operator.gram
-        if self.gram is None and operator.is_dense:
-            self.gram = _diagonalise(operator.matrix)
-        elif self.gram is None and m * n <= SMALL_OPERATOR:
-            self.gram = _diagonalise(operator.toarray())
-        if self.gram is None:
-            self.eigenvalues, weights = _lanczos_law(operator)
-            self.shares = weights * m / n
-        else:
+        law = None
+        if self.gram is None and m * n > SMALL_OPERATOR and (m > _LARGE_GRAM or not operator.is_dense):
+            law = _lanczos_law(operator, _FEW_EIGENVALUES + 1 if operator.is_dense else _LANCZOS_STEPS)
+        # With few distinct eigenvalues, as 0/1 masks have, conjugate gradients are exact in as many steps.
+        if law is None or (operator.is_dense and law[0].size > _FEW_EIGENVALUES):
+            self.gram = self.gram or _diagonalise(
+                operator.matrix if operator.is_dense else operator.toarray()
+            )
             self.eigenvalues = self.gram.eigenvalues
             self.shares = np.full(self.eigenvalues.size, min(m, n) / n / self.eigenvalues.size)
+        else:
+            # Lanczos also counts the m − n eigenvalues of a tall matrix that must be zero.
+            self.eigenvalues = law[0][::-1]
+            self.shares = np.diff(np.minimum(np.cumsum(law[1][::-1]) * m / n, 1), prepend=0)
+
+    @property
+    def typical(self) -> float:
+        """A middling eigenvalue, which one huge one hardly moves."""
+        return float(np.sqrt(self.eigenvalues) @ self.shares / self.shares.sum()) ** 2
 
     def freedom(self, shift: np.ndarray) -> np.ndarray:
         """trace(Aᴴ (A Aᴴ + shift)⁻¹ A) / n: the share of directions that the readings pin down."""
@@ -63,7 +74,9 @@ class Resolvent:
                 break
             image = apply(direction)
             curvature = inner(direction, image)
-            length = np.divide(size, curvature, out=np.zeros_like(size), where=(size > goal) & (curvature > 0))
+            length = np.divide(
+                size, curvature, out=np.zeros_like(size), where=(size > goal) & (curvature > 0)
+            )
             solution = solution + column(length, rows) * direction
             residual = residual - column(length, rows) * image
             size, previous = energy(residual), size
@@ -81,18 +94,17 @@ def _diagonalise(matrix: Array) -> Gram:
     return Gram(np.maximum(to_numpy(values), 0), Matrix(vectors))
 
 
-def _lanczos_law(operator: Operator) -> tuple[np.ndarray, np.ndarray]:
+def _lanczos_law(operator: Operator, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """Gauss quadrature for the eigenvalues of A Aᴴ, as one random vector sees them."""
     m = operator.shape[0]
-    vector = standard_normal(np.random.default_rng(0), m, operator.is_complex)
-    vector, previous = vector / np.sqrt(energy(vector)), np.zeros(m)
+    vector, previous = np.random.default_rng(0).choice([-1.0, 1.0], m) / np.sqrt(m), np.zeros(m)
     diagonal, couplings = [], [0.0]
-    for _ in range(min(_LANCZOS_STEPS, m)):
+    for _ in range(min(steps, m)):
         image = operator.forward(operator.backward(vector))
         diagonal.append(float(inner(vector, image)))
         image = image - diagonal[-1] * vector - couplings[-1] * previous
         couplings.append(float(np.sqrt(energy(image))))
-        if couplings[-1] <= 1e-8 * max(diagonal):
+        if couplings[-1] <= 1e-7 * max(diagonal):
             break
         vector, previous = image / couplings[-1], vector
     values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(couplings[1:-1], -1))

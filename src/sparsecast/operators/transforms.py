@@ -102,7 +102,9 @@ def _subsampled(kind: str, n: int, m: int | None, rng: Seed, rows: Any) -> Subsa
     m = checks.count("m", m, 1, n)
     generator = np.random.default_rng(rng)
     chosen = np.sort(generator.choice(length, m, replace=False))
-    return Subsampled(kind, length, chosen, generator.choice([-1.0, 1.0], n), generator.permutation(length)[:n])
+    return Subsampled(
+        kind, length, chosen, generator.choice([-1.0, 1.0], n), generator.permutation(length)[:n]
+    )
 
 
 def _checked_rows(rows: Any, length: int) -> np.ndarray:
@@ -115,7 +117,9 @@ def _checked_rows(rows: Any, length: int) -> np.ndarray:
         raise ValueError("rows must be a list of whole numbers, counted from 0")
     distinct, repeats = np.unique(values, return_counts=True)
     if repeats.max() > 1:
-        raise ValueError(f"rows holds {distinct[repeats.argmax()]:.0f} twice; average repeated readings first")
+        raise ValueError(
+            f"rows holds {distinct[repeats.argmax()]:.0f} twice; average repeated readings first"
+        )
     return values.astype(np.intp)
 
 

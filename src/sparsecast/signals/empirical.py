@@ -67,7 +67,9 @@ class Empirical(Signal):
 
 def as_examples(example: Any) -> list[np.ndarray]:
     several = isinstance(example, list | tuple) and len(example) > 0 and np.ndim(example[0]) > 0
-    arrays = [np.array(to_numpy(checks.as_array("example", one))) for one in (example if several else [example])]
+    arrays = [
+        np.array(to_numpy(checks.as_array("example", one))) for one in (example if several else [example])
+    ]
     arrays = [one.ravel() if one.size in one.shape else one for one in arrays]
     for one in arrays:
         if one.ndim not in (1, 2):

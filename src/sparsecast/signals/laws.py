@@ -47,7 +47,9 @@ class Law:
 
     def _panels(self, low: float, high: float) -> Mixture:
         # Panels shrink toward zero, because at low noise all the error comes from entries near the threshold.
-        sizes = np.sqrt(self.source.moment(2)) * np.r_[np.geomspace(1e-10, 1e-4, 7), 1.7 ** np.arange(-14, 60)]
+        sizes = (
+            np.sqrt(self.source.moment(2)) * np.r_[np.geomspace(1e-10, 1e-4, 7), 1.7 ** np.arange(-14, 60)]
+        )
         levels = np.r_[1e-9, 1e-6, 1e-4, 0.003, 0.03, 0.12, 0.3]
         edges = np.r_[low, high, 0, sizes, -sizes, self.source.ppf(np.r_[levels, 0.5, 1 - levels])]
         edges = np.unique(edges[(edges >= low) & (edges <= high)])

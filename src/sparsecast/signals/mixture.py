@@ -34,7 +34,9 @@ class Mixture:
 
     def along(self, ndim: int) -> "Mixture":
         """The same mixture, shaped to meet observations of `ndim` axes."""
-        return Mixture(*(part.reshape(-1, *[1] * ndim) for part in (self.weights, self.means, self.variances)))
+        return Mixture(
+            *(part.reshape(-1, *[1] * ndim) for part in (self.weights, self.means, self.variances))
+        )
 
     def posterior(self, r: np.ndarray, noise: np.ndarray | float, complex_: bool = False) -> Posterior:
         """The fields must broadcast against `r[None]`."""

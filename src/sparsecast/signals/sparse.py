@@ -35,7 +35,7 @@ class Sparse(Signal):
 
     def fill(self, support: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Signals that are non-zero just where `support` is true."""
-        size = np.count_nonzero(support)
+        size = int(np.count_nonzero(support))
         signals = np.zeros(support.shape, np.complex128 if self.complex else float)
         if self.nonzero is None:
             signals[support] = standard_normal(rng, size, self.complex)

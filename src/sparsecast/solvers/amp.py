@@ -42,7 +42,16 @@ def amp(run: Run) -> None:
         problem, spent = run.problem.select(rows), np.zeros(rows.size, np.int64)
         readings, lam = np.ascontiguousarray(problem.readings), problem.lam
         pull = np.zeros_like(x) if gradient is None else np.ascontiguousarray(gradient)
-        fixed = columns, scales, weights, ridge, penalty.nonnegative, gradient is None, safe_threshold, accuracy
+        fixed = (
+            columns,
+            scales,
+            weights,
+            ridge,
+            penalty.nonnegative,
+            gradient is None,
+            safe_threshold,
+            accuracy,
+        )
         share = max(1, min(64, -(-rows.size // (4 * cores())), 2**24 // columns.size))
         parts = [slice(start, start + share) for start in range(0, rows.size, share)]
         arguments = [(*fixed, readings[p], lam[p], pull[p], x[p], steps[p], spent[p]) for p in parts]
@@ -96,7 +105,9 @@ def _transpose(matrix: np.ndarray, first: int, columns: np.ndarray) -> None:
 
 
 @kernel
-def _correlate(columns: np.ndarray, chosen: np.ndarray, first: int, count: int, z: np.ndarray, out: np.ndarray) -> None:
+def _correlate(
+    columns: np.ndarray, chosen: np.ndarray, first: int, count: int, z: np.ndarray, out: np.ndarray
+) -> None:
     """Four columns at a time, to load z once for all four. `chosen` is padded with valid indices."""
     for k in range(0, count, 4):
         a, b, c, d = chosen[first + k], chosen[first + k + 1], chosen[first + k + 2], chosen[first + k + 3]
@@ -110,7 +121,9 @@ def _correlate(columns: np.ndarray, chosen: np.ndarray, first: int, count: int, 
 
 
 @kernel
-def _accumulate(columns: np.ndarray, chosen: np.ndarray, count: int, amounts: np.ndarray, out: np.ndarray) -> None:
+def _accumulate(
+    columns: np.ndarray, chosen: np.ndarray, count: int, amounts: np.ndarray, out: np.ndarray
+) -> None:
     for k in range(count, count + 3):
         chosen[k], amounts[k] = chosen[0], 0
     for k in range(0, count, 4):
@@ -139,7 +152,13 @@ def _iterate_each(
     correlations, amounts = np.empty(block + 4, np.float32), np.empty(block + 4, np.float32)
     typical_weight, has_ridge = weights.sum() / n + 1e-300, ridge.sum() > 0
     for signal in range(lams.size):
-        y, lam, pull, x, t = readings[signal], lams[signal], gradients[signal], iterates[signal], steps[signal]
+        y, lam, pull, x, t = (
+            readings[signal],
+            lams[signal],
+            gradients[signal],
+            iterates[signal],
+            steps[signal],
+        )
         level = lam * typical_weight
         unit = 1e-300  # z is kept over this, for float32's range
         for i in range(m):
@@ -151,7 +170,11 @@ def _iterate_each(
             support += (x[j] != 0) / (1 + lam * ridge[j])
         s = max(1, safe_threshold * unit / level) if cold else 1 / _slack(min(support / m, 0.99), t)
         for j in range(n):
-            due_at[j] = 0 if cold or x[j] != 0 else s * (lam * weights[j] - (pull[j] if nonnegative else abs(pull[j])))
+            due_at[j] = (
+                0
+                if cold or x[j] != 0
+                else s * (lam * weights[j] - (pull[j] if nonnegative else abs(pull[j])))
+            )
         for i in range(m):
             z[i], previous_fit[i] = y[i] / unit if cold else 0, 0
         clock, least, least_at = 0.0, np.inf, 0
@@ -193,7 +216,9 @@ def _iterate_each(
             if cold:
                 # The plain recursion s ← 1 + b s oscillates at low rates. This is Newton's step toward its root.
                 noise = np.sqrt(power / m) * unit + 1e-300
-                next_s = s + (1 + onsager * s - s) / (1 + max(onsager, 0.1) * min((s * level / noise) ** 2, 6.0))
+                next_s = s + (1 + onsager * s - s) / (
+                    1 + max(onsager, 0.1) * min((s * level / noise) ** 2, 6.0)
+                )
                 next_s = max(next_s, 1.0, safe_threshold * 0.99**iteration * noise / level)
                 momentum = min(max((next_s - 1) / s, onsager - _LEEWAY), onsager + _LEEWAY, 0.999)
             settled = abs(momentum * s + 1 - next_s) < 1e-9 * s
@@ -201,7 +226,9 @@ def _iterate_each(
                 steps[signal] = t
                 break
             if largest_change > 1e-4 * largest_move and t * bend * unit**2 > 1.85 * (1 + momentum) * change:
-                t = 1.6 * (1 + momentum) * change / (bend * unit**2)  # the matrix is stiffer than a Gaussian one
+                t = (
+                    1.6 * (1 + momentum) * change / (bend * unit**2)
+                )  # the matrix is stiffer than a Gaussian one
             if change < 0.5 * least:
                 least, least_at = change, iteration
             if not (t > 0.1 and iteration < least_at + 150):
@@ -219,5 +246,3 @@ def _iterate_each(
 def _slack(occupancy: float, step: float) -> float:
     """1 − b. A matrix that needs a shorter step also has smaller eigenvalues, which need more momentum."""
     return (1 - occupancy) * step
-
-

@@ -33,9 +33,13 @@ def constrained(problem: Problem, bound: float, tol: float, report: Reporter | N
     while True:
         unreachable = float(np.sqrt(energy(y - target)[0]))
         if bound and unreachable > bound + tol * size:
-            raise ValueError(f"residual is {bound:g}, but no x fits y closer than {unreachable:.6g}; raise residual")
+            raise ValueError(
+                f"residual is {bound:g}, but no x fits y closer than {unreachable:.6g}; raise residual"
+            )
         exact = bound <= unreachable + 1e-3 * tol * size
-        outcome = search.exact_fit(target, size, projected) if exact else search.loose_fit(bound, size, projected)
+        outcome = (
+            search.exact_fit(target, size, projected) if exact else search.loose_fit(bound, size, projected)
+        )
         if outcome is not None:
             return outcome
         target, projected = nearest_fit(problem), True
@@ -75,10 +79,10 @@ class _Search:
         # The λ at which the penalty and the fit weigh about the same.
         guess = gradient * float(energy(gradient)[0] / (energy(problem.operator.forward(gradient))[0] + TINY))
         cost = problem.penalty.total(namespace(guess).abs(guess) if problem.penalty.nonnegative else guess)[0]
-        self.natural_lam = float(energy(gradient)[0] / (energy(guess)[0] + TINY)) ** 0.5 * float(energy(guess)[0]) / cost if 0 < cost < np.inf else 1.0
+        self.natural_lam = float(inner(gradient, guess)[0] / cost) if 0 < cost < np.inf else 1.0
 
     def exact_fit(self, target: Array, size: float, projected: bool) -> Outcome | None:
-        gentle = 1e-10 if self.is_ridge else 1e-2 if hasattr(self.problem.penalty, "parts") else 1e-3
+        gentle = 1e-10 if self.is_ridge else 1e-2 if not self.problem.separable else 1e-3
         lam, readings, previous = gentle * self.natural_lam, target, np.inf
         for round_ in range(_ROUNDS):
             residual, settled = self._solve(readings, lam, target, 0.0, size)
@@ -104,7 +108,9 @@ class _Search:
         cost = self.problem.penalty.total(x)
         gap = self.best.gap + np.abs(cost - self.best.objective) / (cost + TINY)
         infeasibility = np.sqrt(energy(target - self.problem.operator.forward(x))) / (size + TINY)
-        if gap[0] <= self.tol and infeasibility[0] <= min(self.tol, max(3 * self.best.infeasibility[0], 3e-3 * self.tol)):
+        if gap[0] <= self.tol and infeasibility[0] <= min(
+            self.tol, max(3 * self.best.infeasibility[0], 3e-3 * self.tol)
+        ):
             self.best = replace(self.best, x=x, objective=cost, gap=gap, infeasibility=infeasibility)
 
     def loose_fit(self, bound: float, size: float, projected: bool) -> Outcome | None:
@@ -124,12 +130,14 @@ class _Search:
             elif last is not None:
                 guess = lam * (0.1 if misfit > bound**2 else 10)
             last, guess = (lam, misfit), float(np.clip(guess, lam / 30, lam * 30))
-            lam = guess if low < guess < high else np.sqrt(low * high) if low and high < np.inf else max(low * 3, high / 3 if high < np.inf else 0)
+            lam = guess if low < guess < high else _between(low, high)
             if not projected and lam < 1e-6 * self.natural_lam * bound / size:
                 return None
         return self._result(exact=False) if projected or self._good() else None
 
-    def _solve(self, readings: Array, lam: float, target: Array, bound: float, size: float) -> tuple[Array, bool]:
+    def _solve(
+        self, readings: Array, lam: float, target: Array, bound: float, size: float
+    ) -> tuple[Array, bool]:
         """One penalised solve, judged as an answer to the constrained problem. Gives target − A x."""
         penalty = self.problem.penalty
         posed = replace(self.problem, readings=readings, lam=np.array([lam]))
@@ -143,7 +151,9 @@ class _Search:
         if penalty.has_conjugate:
             lower = (inner(target, run.dual) - bound * np.sqrt(energy(run.dual))) / lam - run.conjugate
             # A cost below the bound shows that the constraint's small violation was worth something.
-            gap = np.where(cost * self.natural_lam <= 1e-11 * size**2, 0, np.abs(cost - lower) / (np.abs(cost) + TINY))
+            gap = np.where(
+                cost * self.natural_lam <= 1e-11 * size**2, 0, np.abs(cost - lower) / (np.abs(cost) + TINY)
+            )
             # The penalised gap is relative to an objective of which the cost may be a small part.
             self._strictness = float(np.clip(lam * cost[0] / (run.objective[0] + TINY), 1e-4, 1))
         elif bound:
@@ -158,7 +168,16 @@ class _Search:
 
     def _result(self, exact: bool) -> Outcome:
         assert self.best is not None
-        return replace(self.best, lam=self.best.lam * (not exact), iterations=self.iterations, methods=self.methods)
+        return replace(
+            self.best, lam=self.best.lam * (not exact), iterations=self.iterations, methods=self.methods
+        )
+
+
+def _between(low: float, high: float) -> float:
+    """A point inside a bracket, either end of which may still be open."""
+    if high == np.inf:
+        return 3 * low
+    return np.sqrt(low * high) if low else high / 3
 
 
 def _shortfall(outcome: Outcome) -> float:

@@ -12,7 +12,7 @@ _SWEEPS = 200
 def coordinate_descent(run: Run, rounds: int = 200) -> None:
     matrix, penalty = run.problem.operator.matrix, run.problem.penalty
     starts, places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
-    entries, weights = np.require(matrix.data, requirements="CW"), penalty.l1_weights(matrix.shape[1])
+    entries, weights = np.require(matrix.data, requirements=["C", "W"]), penalty.l1_weights(matrix.shape[1])
     for row in run.pending[:, None]:
         x, lam = run.x[row].copy(), run.problem.lam[row[0]]
         residual, accuracy = run.problem.readings[row] - run.problem.operator.forward(x), run.tol

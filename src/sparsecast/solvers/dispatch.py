@@ -43,7 +43,7 @@ proximal_gradient = _lazy("proximal_gradient", "proximal_gradient")
 def _methods(run: Run) -> Iterator[Method]:
     problem, penalty, operator = run.problem, run.problem.penalty, run.problem.operator
     m, n = operator.shape
-    if hasattr(penalty, "parts"):
+    if not problem.separable:
         if n <= 1500:
             yield partial(variation_splitting, iterations=300)
             yield interior
@@ -51,7 +51,11 @@ def _methods(run: Run) -> Iterator[Method]:
         yield interior
         return
     if not isinstance(penalty, ElasticNet):
-        yield from (_try_start, vamp, partial(douglas_rachford, iterations=20_000 if penalty.has_conjugate else 500))
+        yield from (
+            _try_start,
+            vamp,
+            partial(douglas_rachford, iterations=20_000 if penalty.has_conjugate else 500),
+        )
         yield proximal_gradient
         return
     is_real = isinstance(problem.readings, np.ndarray) and not is_complex(problem.readings)

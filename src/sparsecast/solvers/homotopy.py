@@ -52,9 +52,9 @@ def _on_working_set(run: Run, row: np.ndarray) -> None:
         excess = (gradient[0] if penalty.nonnegative else np.abs(gradient[0])) - lam * weights
         excess[x[0] != 0] = np.inf
         excess[members] = -np.inf
-        wanted = np.count_nonzero(excess > 0)
+        wanted = int(np.count_nonzero(excess > 0))
         polishes += not wanted
-        support = np.count_nonzero(x)
+        support = int(np.count_nonzero(x))
         # Near misses come along, since they tend to be the next round's violators.
         room = max(100, support // 2) + (0 if members.size else support)
         extra = min(2 * wanted + 20, room, n - members.size) if wanted else 0
@@ -72,14 +72,18 @@ def _on_working_set(run: Run, row: np.ndarray) -> None:
         gradient = run.submit(NAME, row, x, steps).gradient
 
 
-def _follow_all(run: Run, rows: np.ndarray, gram: np.ndarray, weights: np.ndarray, gradient: np.ndarray, x: np.ndarray) -> int:
+def _follow_all(
+    run: Run, rows: np.ndarray, gram: np.ndarray, weights: np.ndarray, gradient: np.ndarray, x: np.ndarray
+) -> int:
     """Move each row of `x` to its minimiser over the columns of `gram`, in place. Returns the most steps."""
     penalty, lam, gradient = run.problem.penalty, run.problem.lam[rows], np.ascontiguousarray(gradient)
     share = max(64, -(-rows.size // (4 * cores())))
 
     def follow(start: int) -> int:
         part = slice(start, start + share)
-        return _follow_each(gram, weights, penalty.ridge, penalty.nonnegative, lam[part], gradient[part], x[part])
+        return _follow_each(
+            gram, weights, penalty.ridge, penalty.nonnegative, lam[part], gradient[part], x[part]
+        )
 
     return max(thread_map(follow, range(0, rows.size, share)))
 
@@ -117,7 +121,9 @@ def _follow_each(
             if state[j] == _RESTING:
                 strongest = max(strongest, abs(shift[j]))
                 if weights[j] > 0:
-                    overshoot = max(overshoot, (shift[j] if nonnegative else abs(shift[j])) / (lam * weights[j]))
+                    overshoot = max(
+                        overshoot, (shift[j] if nonnegative else abs(shift[j])) / (lam * weights[j])
+                    )
         for j in range(p):
             if state[j] == _ACTIVE:
                 pull[j] = lam * weights[j] * signs[j]

@@ -35,7 +35,7 @@ def interior(run: Run) -> None:
     matrix = problem.operator.toarray()
     if complex_:
         matrix = np.block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
-    is_variation = hasattr(penalty, "parts")
+    is_variation = not problem.separable
     parts = penalty.parts() if is_variation else [scipy.sparse.diags_array(penalty.l1_weights(n))]
     if complex_:
         parts = [scipy.sparse.kron(np.eye(2)[[half]], part) for half in (0, 1) for part in parts]
@@ -50,7 +50,9 @@ def interior(run: Run) -> None:
         if not (matrix.T @ target).any():  # zero is the minimiser, and the path has no scale
             run.submit(NAME, row, problem.select(row).zeros(), 0)
             continue
-        steps = newton_steps(matrix, target, problem.lam[row[0]], parts, penalty.ridge, penalty.nonnegative, run.tol)
+        steps = newton_steps(
+            matrix, target, problem.lam[row[0]], parts, penalty.ridge, penalty.nonnegative, run.tol
+        )
         for spent, step in steps:
             x, dual = joined(step.x), joined(step.dual)
             if is_variation:
@@ -75,6 +77,7 @@ def newton_steps(
     typical = np.linalg.norm(y) / np.linalg.norm(matrix)
     x, barriers = np.full(n, typical * nonnegative), groups + n * nonnegative
     mu = min(y @ y / lam, np.abs(analysis).sum() * typical + ridge * n * typical**2) / barriers + TINY
+    tether = 0.01 / typical  # without it the barrier would push an unpenalised direction to infinity
     p, forces = np.zeros((size, groups)), mu / x if nonnegative else np.zeros(n)
     blocks = np.indices((size, size, groups))
     block_rows, block_columns = ((blocks[axis] * groups + blocks[2]).ravel() for axis in (0, 1))
@@ -84,7 +87,7 @@ def newton_steps(
         length = np.sqrt(((analysis @ x).reshape(size, -1) ** 2).sum(axis=0))
         smooth = np.hypot(mu, length)
         base = np.sum((y - matrix @ x) ** 2) / (2 * lam) + ridge * (x @ x) / 2
-        bounds = np.log(x).sum() if nonnegative else 0
+        bounds = np.log(x).sum() - tether * x.sum() if nonnegative else 0
         return base + smooth.sum() - mu * (np.log(mu + smooth).sum() + bounds), base + length.sum()
 
     spent = 0
@@ -99,13 +102,15 @@ def newton_steps(
         descent = matrix.T @ residual / lam - ridge * x - analysis.T @ ideal.ravel()
         if nonnegative:
             hessian[np.diag_indices(n)] += forces / x
-            descent += mu / x
+            descent += mu / x - mu * tether
         dx = _solve(hessian, descent)
         new_p = ideal + (stiffness @ (analysis @ dx)).reshape(size, -1)
         new_forces = (mu - forces * dx) / x if nonnegative else forces
         decrement, (value, objective) = descent @ dx, merit(x)
         length = min(1, 0.99 / max((-dx / x).max(), 1e-9)) if nonnegative else 1.0
-        while length > 1e-12 and merit(x + length * dx)[0] > value - 1e-4 * length * decrement + 1e-14 * abs(value):
+        while length > 1e-12 and merit(x + length * dx)[0] > value - 1e-4 * length * decrement + 1e-14 * abs(
+            value
+        ):
             length /= 2
         x, spent = x + length * dx, spent + 1
         centred = decrement < 0.2 * mu * barriers**0.5 or length <= 1e-12

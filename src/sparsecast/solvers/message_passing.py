@@ -42,7 +42,7 @@ class MessagePassing:
         self.damping, self.blocks, self.learns_noise = damping, blocks, noise_var is None
         m, n = resolvent.operator.shape
         power = energy(readings) / m + TINY**0.5
-        self.strength = float(resolvent.eigenvalues @ resolvent.shares) * n / m  # a reading's power over x's
+        self.strength = resolvent.typical * min(m, n) / m  # a reading's power over x's
         self.floor = _NOISE_FLOOR * float(power.mean())
         self.noise_var = max(1e-3 * float(power.mean()) if noise_var is None else noise_var, self.floor)
         self.anchor = np.zeros((len(readings), n), readings.dtype)
@@ -63,16 +63,25 @@ class MessagePassing:
         operator, (count, n) = self.resolvent.operator, self.anchor.shape
         r, tau, spread = self._linear_stage()
         # Each block of a T-orthogonal matrix is spared its own share of the error.
-        taus = np.maximum(tau[:, None] + spread[:, None] * (1 - self.variance / self.variance.mean(axis=1, keepdims=True)), 1e-3 * tau[:, None])
+        taus = np.maximum(
+            tau[:, None] + spread[:, None] * (1 - self.variance / self.variance.mean(axis=1, keepdims=True)),
+            1e-3 * tau[:, None],
+        )
         x, slopes = self.denoiser(r, taus if self.blocks == 1 else np.repeat(taus, n // self.blocks, axis=1))
         slope = np.clip(slopes.reshape(count, self.blocks, -1).mean(axis=2), 1e-9, 0.98)
         ratio = slope / (1 - slope)
         anchor = x + ((x - r).reshape(count, self.blocks, -1) * ratio[..., None]).reshape(count, n)
         residual = self.readings - operator.forward(anchor)
-        left_out = energy(residual) / operator.shape[0]
+        # Whitened, or one strong direction, such as the mean of 0/1 masks, would decide every comparison.
+        typical = np.full(count, self.resolvent.typical)
+        left_out = (
+            2 * typical * inner(residual, self.resolvent.solve(residual, typical, None, 1e-3)) / self._rank
+        )
         self._keep(Estimate(x, r, tau, (taus * slope).mean(axis=1), self.noise_var, left_out))
         share = self.damping if self.iterations else 1.0
-        self._change = float(np.mean(energy(anchor - self.anchor) / (n * (taus * ratio).mean(axis=1) + TINY))) ** 0.5
+        self._change = (
+            float(np.mean(energy(anchor - self.anchor) / (n * (taus * ratio).mean(axis=1) + TINY))) ** 0.5
+        )
         self.anchor = self.anchor + share * (anchor - self.anchor)
         self.residual = self.residual + share * (residual - self.residual)
         self.variance = (share * np.sqrt(taus * ratio) + (1 - share) * np.sqrt(self.variance)) ** 2
@@ -84,11 +93,15 @@ class MessagePassing:
             self.best, self._least = new, new.left_out
             return
         old, worse = self.best, ~(new.left_out < 1.1 * self._least)
-        self._stale = 0 if np.mean(np.log(np.fmin(new.left_out / self._least, 1) + TINY)) < -2e-3 else self._stale + 1
+        self._stale = (
+            0 if np.mean(np.log(np.fmin(new.left_out / self._least, 1) + TINY)) < -2e-3 else self._stale + 1
+        )
         self._least = np.fmin(self._least, new.left_out)
         if worse.any():
             x, r = (np.where(worse[:, None], *pair) for pair in ((old.x, new.x), (old.r, new.r)))
-            tau, mse, left_out = np.where(worse, (old.tau, old.mse, old.left_out), (new.tau, new.mse, new.left_out))
+            tau, mse, left_out = np.where(
+                worse, (old.tau, old.mse, old.left_out), (new.tau, new.mse, new.left_out)
+            )
             new = Estimate(x, r, tau, mse, old.noise_var if worse.all() else new.noise_var, left_out)
         self.best = new
 
@@ -117,4 +130,6 @@ class MessagePassing:
     def _whiten(self, shift: np.ndarray, guess: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """(A Aᴴ + shift)⁻¹ of the residual, and the anchor's error that best explains that residual."""
         multipliers = self.resolvent.solve(self.residual, shift, guess, 1e-3 if guess is None else 0.03)
-        return multipliers, np.maximum(inner(self.residual, multipliers) / self._rank, 1e-3 * self.floor / self.strength)
+        return multipliers, np.maximum(
+            inner(self.residual, multipliers) / self._rank, 1e-3 * self.floor / self.strength
+        )

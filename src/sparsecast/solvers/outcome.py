@@ -20,7 +20,15 @@ class Outcome:
 
     @classmethod
     def of(cls, run: Run) -> "Outcome":
-        return cls(run.x, run.problem.lam, run.objective, run.gap, np.zeros_like(run.gap), run.iterations, run.methods)
+        return cls(
+            run.x,
+            run.problem.lam,
+            run.objective,
+            run.gap,
+            np.zeros_like(run.gap),
+            run.iterations,
+            run.methods,
+        )
 
     @classmethod
     def join(cls, parts: list["Outcome"], places: np.ndarray) -> "Outcome":

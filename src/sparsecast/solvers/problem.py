@@ -2,12 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse.linalg import lsqr
 
-from ..arrays import TINY, Array, cast, column, energy, inner, like, namespace, standard_normal, take_rows, to_numpy
+from ..arrays import (
+    TINY,
+    Array,
+    cast,
+    column,
+    energy,
+    inner,
+    like,
+    namespace,
+    standard_normal,
+    take_rows,
+    to_numpy,
+)
 from ..operators.core import Operator, Product, Selection
 from ..operators.resolvent import Resolvent
 from ..penalties import ElasticNet
@@ -58,6 +70,9 @@ class Problem:
     lam: np.ndarray
     penalty: Any
 
+    #: Whether the penalty treats each entry alone. If not, signals are solved one at a time.
+    separable: ClassVar[bool] = True
+
     @property
     def operator(self) -> Operator:
         return self.workspace.operator
@@ -81,7 +96,9 @@ class Problem:
         for own_scale, own_conjugate in terms:
             own = own_scale * (overlap - own_scale * size / 2) - self.lam * own_conjugate
             better = own > bound
-            bound, scale, conjugate = np.where(better, (own, own_scale, own_conjugate), (bound, scale, conjugate))
+            bound, scale, conjugate = np.where(
+                better, (own, own_scale, own_conjugate), (bound, scale, conjugate)
+            )
         if not isinstance(self.penalty, ElasticNet):  # a user's cost may be negative, and 0 then no bound
             bound = np.where(scale > 0, bound, own)
         vanishes = np.abs(objective) + np.abs(bound) <= _ROUNDING * energy(self.readings)
@@ -89,7 +106,9 @@ class Problem:
             gap = np.where(vanishes, 0, np.maximum(objective - bound, 0) / (np.abs(objective) + TINY))
         return Check(objective, gap, residual, gradient, dual * column(scale, dual), conjugate)
 
-    def feasible_duals(self, x: Array, dual: Array, gradient: Array) -> tuple[Array, list[tuple[np.ndarray, np.ndarray]]]:
+    def feasible_duals(
+        self, x: Array, dual: Array, gradient: Array
+    ) -> tuple[Array, list[tuple[np.ndarray, np.ndarray]]]:
         """A dual direction, and pairs of a scale that makes it feasible and the conjugate there."""
         penalty = self.penalty
         if isinstance(penalty, ElasticNet) and not penalty.ridge and penalty.weights is not None:

@@ -14,7 +14,9 @@ Reporter = Callable[[str, int, float], None]
 class Run:
     """Methods take the `pending` signals and `submit` iterates. They never judge their own success."""
 
-    def __init__(self, problem: Problem, tol: float, start: Array = None, report: Reporter | None = None) -> None:
+    def __init__(
+        self, problem: Problem, tol: float, start: Array = None, report: Reporter | None = None
+    ) -> None:
         self.problem, self.tol, self.report = problem, tol, report
         count = problem.lam.size
         self.is_warm = start is not None

@@ -36,7 +36,11 @@ def _search(problem: Problem) -> float:
         freedom = (x != 0).astype(float)
         if np.iscomplexobj(x):  # a small entry is free in modulus, but hardly in phase
             strength = problem.operator.mean_column_energy()
-            threshold = part.lam[:, None] * weights / (strength * np.maximum(1 - 0.6 * freedom.sum(axis=1, keepdims=True) / m, 0.1))
+            threshold = (
+                part.lam[:, None]
+                * weights
+                / (strength * np.maximum(1 - 0.6 * freedom.sum(axis=1, keepdims=True) / m, 0.1))
+            )
             freedom *= 1 - threshold / (2 * (np.abs(x) + threshold + TINY))
         left = 1 - freedom.sum(axis=1) / m
         # With few degrees of freedom left, the score is mostly noise.
@@ -48,5 +52,10 @@ def _search(problem: Problem) -> float:
         return lams[0]
     steps = np.arange(scores.size)
     # A local parabola smooths without moving the minimum, as a moving average would.
-    smooth = [np.polyfit(steps - k, scores, min(2, scores.size - 1), w=np.exp(-np.abs(steps - k) / (2 * _SMOOTHING)) ** 2)[-1] for k in steps]
+    smooth = [
+        np.polyfit(
+            steps - k, scores, min(2, scores.size - 1), w=np.exp(-np.abs(steps - k) / (2 * _SMOOTHING)) ** 2
+        )[-1]
+        for k in steps
+    ]
     return lams[np.argmin(smooth)]

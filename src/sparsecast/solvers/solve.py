@@ -94,13 +94,19 @@ def solve_path(
         raise ValueError(f"lams has shape {values.shape}; it must be a list of numbers")
     count, readings = problem.lam.size, problem.readings
     checks.require_memory("the path", problem.operator.shape[1] * count * values.size, "solve it in parts")
-    repeated = namespace(readings).take(readings, like(np.repeat(np.arange(count), values.size), readings), axis=0)
+    repeated = namespace(readings).take(
+        readings, like(np.repeat(np.arange(count), values.size), readings), axis=0
+    )
     problem = replace(problem, readings=repeated, lam=np.tile(values, count))
     with _reporting(progress) as report:
-        return solve_checked(problem, 0 * problem.lam, tol, report, synthesis, (count,) * several + values.shape)
+        return solve_checked(
+            problem, 0 * problem.lam, tol, report, synthesis, (count,) * several + values.shape
+        )
 
 
-def pose(A: Any, y: Any, choice: Any, basis: Any, shape: Any, order: str, real: bool) -> tuple[Problem, Operator | None, bool]:
+def pose(
+    A: Any, y: Any, choice: Any, basis: Any, shape: Any, order: str, real: bool
+) -> tuple[Problem, Operator | None, bool]:
     """The checked problem (with λ = 1 for now), its basis, and whether the user gave several signals."""
     penalty = as_penalty(choice)
     operator, readings, several = checked_system(A, y, real or penalty.nonnegative)
@@ -115,20 +121,28 @@ def pose(A: Any, y: Any, choice: Any, basis: Any, shape: Any, order: str, real: 
         from .variation import Variation, VariationProblem
 
         if synthesis is not None:
-            raise ValueError("basis is given with total variation, which acts on the signal itself; leave it out")
+            raise ValueError(
+                "basis is given with total variation, which acts on the signal itself; leave it out"
+            )
         variation = Variation(sides if order == "C" else sides[::-1], penalty)
         return VariationProblem(workspace, to_numpy(readings), ones, variation), None, several
     n = workspace.operator.shape[1]
     if penalty.weights is not None and penalty.weights.size != n:
-        raise ValueError(f"weights has {penalty.weights.size} entries; it needs one for each of the {n} unknowns")
+        raise ValueError(
+            f"weights has {penalty.weights.size} entries; it needs one for each of the {n} unknowns"
+        )
     return Problem(workspace, readings, ones, penalty), synthesis, several
 
 
 def _solve_rows(problem: Problem, bounds: np.ndarray, tol: float, report: Reporter | None = None) -> Outcome:
     """Solve every row: penalised where its λ is positive, and otherwise within its entry of `bounds`."""
     is_count = isinstance(problem.penalty, L0)
-    together = (problem.lam > 0) & (not is_count and not hasattr(problem.penalty, "parts"))
-    parts = [Outcome.of(minimise(problem.select(np.flatnonzero(together)), tol, None, report))] if together.any() else []
+    together = (problem.lam > 0) & (problem.separable and not is_count)
+    parts = (
+        [Outcome.of(minimise(problem.select(np.flatnonzero(together)), tol, None, report))]
+        if together.any()
+        else []
+    )
     for row in np.flatnonzero(~together):
         single = problem.select(np.array([row]))
         if is_count:
@@ -143,8 +157,12 @@ def _solve_rows(problem: Problem, bounds: np.ndarray, tol: float, report: Report
 
 
 def solve_checked(
-    problem: Problem, bounds: np.ndarray, tol: float, report: Reporter | None = None,
-    synthesis: Operator | None = None, batch: tuple[int, ...] = (),
+    problem: Problem,
+    bounds: np.ndarray,
+    tol: float,
+    report: Reporter | None = None,
+    synthesis: Operator | None = None,
+    batch: tuple[int, ...] = (),
 ) -> Solution:
     """Solve a posed problem, with the signals' axis reshaped to `batch`, or raise `ConvergenceError`."""
     outcome = _solve_rows(problem, bounds, tol, report)
@@ -156,13 +174,24 @@ def solve_checked(
         return namespace(rows).reshape(rows.mT, (-1, *batch))
 
     lam, objective, gap, infeasibility = (
-        unwrap(values.reshape(batch)) for values in (outcome.lam, outcome.objective, outcome.gap, outcome.infeasibility)
+        unwrap(values.reshape(batch))
+        for values in (outcome.lam, outcome.objective, outcome.gap, outcome.infeasibility)
     )
-    method = ", then ".join(outcome.methods) + ("" if has_dual or problem.penalty.convex else " (local optimum)")
+    method = ", then ".join(outcome.methods) + (
+        "" if has_dual or problem.penalty.convex else " (local optimum)"
+    )
     coefficients = as_columns(outcome.x)
     x = coefficients if synthesis is None else as_columns(synthesis.forward(outcome.x))
     solution = Solution(
-        x, lam, objective, gap if has_dual else None, infeasibility, reached and has_dual, outcome.iterations, method, coefficients
+        x,
+        lam,
+        objective,
+        gap if has_dual else None,
+        infeasibility,
+        reached and has_dual,
+        outcome.iterations,
+        method,
+        coefficients,
     )
     if not reached:
         raise ConvergenceError(
@@ -181,4 +210,6 @@ def _reporting(progress: bool | Reporter) -> Iterator[Reporter | None]:
     from rich.console import Console
 
     with Console(stderr=True).status("solving") as status:
-        yield lambda method, iterations, gap: status.update(f"{method}: {iterations} iterations, gap {gap:.1e}")
+        yield lambda method, iterations, gap: status.update(
+            f"{method}: {iterations} iterations, gap {gap:.1e}"
+        )

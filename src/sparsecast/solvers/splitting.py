@@ -10,7 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from ..arrays import TINY, Array, cast, column, energy, inner, is_complex, is_single, namespace, take_rows, to_numpy
+from ..arrays import (
+    TINY,
+    Array,
+    cast,
+    column,
+    energy,
+    inner,
+    is_complex,
+    is_single,
+    namespace,
+    take_rows,
+    to_numpy,
+)
 from ..penalties import ElasticNet
 from .problem import Problem
 from .run import Run
@@ -42,7 +54,9 @@ class _Iterate:
         self.ratio = self.ratio[kept]
         if self.move is not None:
             self.move, self.move_size = take_rows(self.move, kept), self.move_size[kept]
-        self.readings, self.r, self.multipliers = (take_rows(v, kept) for v in (self.readings, self.r, self.multipliers))
+        self.readings, self.r, self.multipliers = (
+            take_rows(v, kept) for v in (self.readings, self.r, self.multipliers)
+        )
 
     def denoise(self) -> Array:
         return self.problem.penalty.prox(self.r, column(self.step * self.problem.lam, self.r))
@@ -50,7 +64,9 @@ class _Iterate:
     def fit(self, anchor: Array, step: np.ndarray) -> Array:
         """The change to `anchor` that minimises ½‖y − A x‖² + ‖x − anchor‖² / 2·step."""
         operator, resolvent = self.problem.operator, self.problem.workspace.resolvent
-        self.multipliers = resolvent.solve(self.readings - operator.forward(anchor), 1 / step, self.multipliers, 0.03)
+        self.multipliers = resolvent.solve(
+            self.readings - operator.forward(anchor), 1 / step, self.multipliers, 0.03
+        )
         return operator.backward(self.multipliers)
 
 
@@ -64,7 +80,14 @@ def vamp(run: Run) -> None:
     in_range = 1e-8 < scale < 1e8 and np.all((sizes < 1e12) & ((sizes > 1e-12) | (sizes == 0)))
     single = bool(in_range and problem.operator.keeps_precision and isinstance(penalty, ElasticNet))
     readings = cast(problem.readings, single=single)
-    state = _Iterate(rows, problem, readings, cast(problem.zeros(), single=single), np.full(rows.size, 1 / scale), np.ones(rows.size))
+    state = _Iterate(
+        rows,
+        problem,
+        readings,
+        cast(problem.zeros(), single=single),
+        np.full(rows.size, 1 / scale),
+        np.ones(rows.size),
+    )
     anchor = cast(take_rows(run.x, rows), single=single)
     correction = state.fit(anchor, state.step) * column(1 / resolvent.freedom(1 / state.step), anchor)
     state.r, state.move = anchor + correction, correction
@@ -73,7 +96,9 @@ def vamp(run: Run) -> None:
     safe_threshold = np.sqrt(-np.log(occupancy)) if is_complex(readings) else -ndtri(occupancy / 2)
     safe_threshold *= (weight > 0) * np.sqrt(max(1 - m / n, 0.1))
     weight = weight or 1.0
-    state.step = np.maximum(state.step, safe_threshold * np.sqrt(energy(correction) / n) / (problem.lam * weight))
+    state.step = np.maximum(
+        state.step, safe_threshold * np.sqrt(energy(correction) / n) / (problem.lam * weight)
+    )
     trigger = 0.3 * run.tol  # on the change of r, relative to the pull λ of one entry
     least, previous, least_at, spent = np.inf, np.inf, 0, 0
     for iteration in range(_VAMP_ITERATIONS):
@@ -81,7 +106,9 @@ def vamp(run: Run) -> None:
         slope = np.clip(_mean_slope(state, x), 0.5 / n, 1 - 1e-6)
         ratio = slope / (1 - slope)
         # Following every swing of the support would feed the swings.
-        ratio = state.ratio = np.clip(state.ratio + (ratio - state.ratio) / (1 + iteration / 30), ratio / 1.3, ratio * 1.3)
+        ratio = state.ratio = np.clip(
+            state.ratio + (ratio - state.ratio) / (1 + iteration / 30), ratio / 1.3, ratio * 1.3
+        )
         anchor = x + (x - state.r) * column(ratio, x)
         fit_step = state.step * ratio
         correction = state.fit(anchor, fit_step)
@@ -90,7 +117,9 @@ def vamp(run: Run) -> None:
         level = state.problem.lam * weight
         noise = np.sqrt(energy(correction) / n) / freedom + TINY
         # The theory's own recursion oscillates at low rates, so the step moves only part of the way.
-        damping = 1 + np.minimum((state.step * level / noise) ** 2, 6) * np.minimum(slope / resolvent.shares.sum(), 1)
+        damping = 1 + np.minimum((state.step * level / noise) ** 2, 6) * np.minimum(
+            slope / resolvent.shares.sum(), 1
+        )
         step = state.step * (ratio * (trust - freedom) / freedom) ** (1 / damping)
         step = np.maximum(step, safe_threshold * 0.99**iteration * noise / level)
         gain = np.clip(1 + step / fit_step, (trust - _LEEWAY) / freedom, (trust + _LEEWAY) / freedom)
@@ -109,10 +138,18 @@ def vamp(run: Run) -> None:
             least, least_at = worst, iteration
         relative = float(np.max(change / np.sqrt(energy(r) / n + TINY))) if is_single(r) else np.inf
         # Rounding is amplified at low rates, so float32 may stop gaining before it reaches its floor.
-        if is_single(r) and (worst < trigger or relative < _SINGLE_FLOOR * (30 if worst > 0.97 * previous else 1)):
+        if is_single(r) and (
+            worst < trigger or relative < _SINGLE_FLOOR * (30 if worst > 0.97 * previous else 1)
+        ):
             state.move = cast(move)
-            state.readings, state.r, state.multipliers = state.problem.readings, cast(r), cast(state.multipliers)
-        stalled = not worst < 1e4 * least or iteration > least_at + _PATIENCE or iteration == _VAMP_ITERATIONS - 1
+            state.readings, state.r, state.multipliers = (
+                state.problem.readings,
+                cast(r),
+                cast(state.multipliers),
+            )
+        stalled = (
+            not worst < 1e4 * least or iteration > least_at + _PATIENCE or iteration == _VAMP_ITERATIONS - 1
+        )
         previous = worst
         if stalled or (worst < trigger and not is_single(r)) or (spent == 50 and run.report):
             gap = run.submit(name, state.rows, cast(state.denoise()), spent).gap
@@ -133,7 +170,9 @@ def _mean_slope(state: _Iterate, x: Array) -> np.ndarray:
         return support / (n * (1 + step * penalty.ridge))
     # A nudge along r and, if complex, across it.
     nudge = 1e-3 * (1 + 1j if is_complex(x) else 1)
-    response = (penalty.prox(state.r * (1 + nudge), column(step, x)) - x) / xp.where(state.r == 0, xp.ones_like(x), state.r * nudge)
+    response = (penalty.prox(state.r * (1 + nudge), column(step, x)) - x) / xp.where(
+        state.r == 0, xp.ones_like(x), state.r * nudge
+    )
     return inner(xp.ones_like(x), response) / n
 
 
@@ -142,7 +181,14 @@ def douglas_rachford(run: Run, iterations: int = 20_000) -> None:
     problem = run.problem.select(rows)
     resolvent = problem.workspace.resolvent
     shortest = 1 / (float(resolvent.eigenvalues @ resolvent.shares) + TINY)
-    state = _Iterate(rows, problem, problem.readings, take_rows(run.x, rows), np.full(rows.size, shortest), np.ones(rows.size))
+    state = _Iterate(
+        rows,
+        problem,
+        problem.readings,
+        take_rows(run.x, rows),
+        np.full(rows.size, shortest),
+        np.ones(rows.size),
+    )
     spent = 0
     for iteration in range(1, iterations + 1):
         x = state.denoise()
@@ -163,5 +209,3 @@ def douglas_rachford(run: Run, iterations: int = 20_000) -> None:
             if not going.any() or not np.isfinite(energy(state.r)).all():
                 return
             state.keep(going)
-
-

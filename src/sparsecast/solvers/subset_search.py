@@ -46,7 +46,9 @@ def _proposals(problem: Problem) -> list[np.ndarray]:
     for share in (0.4, 1.0):
         x = problem.zeros()
         for softening in (0.5, 1, 1, 1):
-            posed = replace(_reweighted(problem, x, threshold[0]), lam=softening * share * threshold * column_norm**2)
+            posed = replace(
+                _reweighted(problem, x, threshold[0]), lam=softening * share * threshold * column_norm**2
+            )
             x = minimise(posed, 1e-3).x
         proposals.append(x * (np.abs(x) > 0.3 * threshold))
     return proposals
@@ -61,7 +63,10 @@ def _improve(problem: Problem, starts: list[np.ndarray], tol: float, report: Rep
         check = run.submit(NAME, row, x, 0)
         while True:
             size = min(n, 2 * np.count_nonzero(x) + 200)
-            if size > _MAX_POOL or size * (m if problem.operator.matrix is not None else n) > _MAX_POOL_ENTRIES:
+            if (
+                size > _MAX_POOL
+                or size * (m if problem.operator.matrix is not None else n) > _MAX_POOL_ENTRIES
+            ):
                 break
             pool = np.argsort(-np.where(x[0] != 0, np.inf, np.abs(check.gradient[0])), kind="stable")[:size]
             columns = problem.operator.columns(pool)
@@ -83,7 +88,9 @@ def _sparsest_fit(problem: Problem, bound: float, tol: float, report: Reporter |
     size = float(np.sqrt(energy(problem.readings)[0]))
     best = constrained(_reweighted(problem, problem.zeros(), 1.0), bound, tol, report)
     if not bound:
-        problem = replace(problem, readings=nearest_fit(problem) if np.less_equal(*problem.operator.shape[::-1]) or best.infeasibility[0] > tol else problem.readings)
+        m, n = problem.operator.shape
+        if m >= n or best.infeasibility[0] > tol:
+            problem = replace(problem, readings=nearest_fit(problem))
     for _ in range(3):
         if _is_unique(best.x, problem) and not bound:
             break
@@ -124,9 +131,11 @@ class _Table:
             self._toggle(j)
         moves = self._descend()
         best = self._objective(), self.entries.copy(), self.chosen.copy()
-        for _ in range(60 if self.chosen.size <= 64 else 0):
+        for _ in range(120 if self.chosen.size <= 64 else 0):
             leaving = np.flatnonzero(self.chosen & (rng.random(self.chosen.size) < 0.5))
-            for j in np.r_[leaving, rng.choice(self.chosen.size, min(self.chosen.size, 1 + leaving.size), replace=False)]:
+            for j in np.r_[
+                leaving, rng.choice(self.chosen.size, min(self.chosen.size, 1 + leaving.size), replace=False)
+            ]:
                 self._toggle(j)
             moves += self._descend()
             if self._objective() < best[0] - self.resolution:
@@ -149,7 +158,7 @@ class _Table:
 
     def _descend(self) -> int:
         while self.nonnegative and (self.entries[:-1, -1][self.chosen] < 0).any():
-            self._toggle(np.argmin(self.entries[:-1, -1] * self.chosen))
+            self._toggle(int(np.argmin(self.entries[:-1, -1] * self.chosen)))
         for moves in range(4 * self.chosen.size):
             if not any(self._try(move) for move in self._profitable_moves()):
                 return moves
@@ -168,7 +177,9 @@ class _Table:
         """Additions and drops, best first, and only then swaps, which cost more to price."""
         pivots, pulls = self.entries.diagonal()[:-1].real, self.entries[:-1, -1]
         usable = self.chosen | (pivots >= 1e-10)
-        profit = np.abs(pulls) ** 2 / (2 * np.where(usable, pivots, np.inf)) + np.where(self.chosen, self.prices, -self.prices)
+        profit = np.abs(pulls) ** 2 / (2 * np.where(usable, pivots, np.inf)) + np.where(
+            self.chosen, self.prices, -self.prices
+        )
         yield from ((j,) for j in self._best(profit))
         inside, outside = np.flatnonzero(self.chosen), np.flatnonzero(~self.chosen)
         links = self.entries[outside[:, None], inside]

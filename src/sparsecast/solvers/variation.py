@@ -1,7 +1,7 @@
 """Total variation: its dual certificate, and Douglas-Rachford splitting with both halves solved exactly."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse
@@ -34,7 +34,11 @@ class Variation:
 
     def adopt(self, field: np.ndarray, bound_forces: Any) -> None:
         self.field = cast(field.reshape(-1, *self.sides))
-        self.bound_forces = np.reshape(bound_forces, self.sides).astype(float) if self.nonnegative and np.ndim(bound_forces) else 0.0
+        self.bound_forces = (
+            np.reshape(bound_forces, self.sides).astype(float)
+            if self.nonnegative and np.ndim(bound_forces)
+            else 0.0
+        )
 
     def total(self, x: np.ndarray) -> np.ndarray:
         cost = lengths(self.differences.of(x.reshape(self.sides)), self.isotropic).sum()
@@ -53,7 +57,11 @@ class Variation:
 class VariationProblem(Problem):
     """One signal under total variation."""
 
-    def feasible_duals(self, x: Any, dual: Any, gradient: Any) -> tuple[Any, list[tuple[np.ndarray, np.ndarray]]]:
+    separable: ClassVar[bool] = False
+
+    def feasible_duals(
+        self, x: Any, dual: Any, gradient: Any
+    ) -> tuple[Any, list[tuple[np.ndarray, np.ndarray]]]:
         """u is feasible if Aᴴu/λ + ν = Dᵀp for a field with |p| ≤ 1, and some ν ≥ 0 under x ≥ 0."""
         penalty, operator, lam, stored = self.penalty, self.operator, self.lam[0], self.workspace.stored
         differences, forces = penalty.differences, penalty.bound_forces
@@ -61,7 +69,9 @@ class VariationProblem(Problem):
             stored["constant"] = operator.forward(np.ones(operator.shape[1]))
         flat = stored["constant"]
         if energy(flat) > 1e-24 * operator.shape[1] * energy(gradient)[0] / (energy(dual)[0] + TINY):
-            dual = dual - flat * ((np.vdot(flat, dual) + lam * np.sum(forces)) / energy(flat))  # Dᵀp sums to 0
+            dual = dual - flat * (
+                (np.vdot(flat, dual) + lam * np.sum(forces)) / energy(flat)
+            )  # Dᵀp sums to 0
             gradient = operator.backward(dual)
         else:
             forces = 0.0
@@ -86,10 +96,17 @@ def variation_splitting(run: Run, iterations: int = 50_000) -> None:
     penalty, operator, lam = problem.penalty, problem.operator, float(problem.lam[0])
     differences, sides, resolvent = penalty.differences, penalty.sides, problem.workspace.resolvent
     scale = float(resolvent.eigenvalues @ resolvent.shares) + TINY
-    x = run.x + operator.backward(resolvent.solve(problem.readings - operator.forward(run.x), np.array([1e-2 * scale])))
+    x = run.x + operator.backward(
+        resolvent.solve(problem.readings - operator.forward(run.x), np.array([1e-2 * scale]))
+    )
     x = x.reshape(sides)
     size = float(np.abs(x).max())
-    single = operator.keeps_precision and 1e-8 < min(scale, size) and max(scale, size) < 1e8 and lam > 1e-4 * size * scale
+    single = (
+        operator.keeps_precision
+        and min(scale, size) > 1e-8
+        and max(scale, size) < 1e8
+        and lam > 1e-4 * size * scale
+    )
     readings, x = cast(problem.readings, single=single), cast(x, single=single)
     radius = _RADIUS * float(lengths(differences.of(x)).mean()) + 1e-30  # z is shrunk by this
     z, w, v = differences.of(x), x.copy(), x.copy()
@@ -97,11 +114,15 @@ def variation_splitting(run: Run, iterations: int = 50_000) -> None:
     for iteration in range(1, iterations + 1):
         shift = _COUPLING * lam / radius
         field = penalty.clip(z, radius)
-        multipliers = resolvent.solve(readings - operator.forward(w.reshape(1, -1)), np.array([shift]), multipliers, 0.03)
+        multipliers = resolvent.solve(
+            readings - operator.forward(w.reshape(1, -1)), np.array([shift]), multipliers, 0.03
+        )
         fitted = w + operator.backward(multipliers).reshape(sides)
         shrunk = z - field
         pulls = 2 * fitted - w + np.abs(v) if penalty.nonnegative else 2 * fitted - w
-        x = differences.smooth(differences.adjoint(shrunk - field) + _COUPLING * pulls, _COUPLING * (1 + penalty.nonnegative))
+        x = differences.smooth(
+            differences.adjoint(shrunk - field) + _COUPLING * pulls, _COUPLING * (1 + penalty.nonnegative)
+        )
         spent += 1
         if iteration in (next_check, iterations):
             penalty.adopt(field / radius, np.maximum(-v.real, 0) * (shift / lam))
@@ -109,9 +130,20 @@ def variation_splitting(run: Run, iterations: int = 50_000) -> None:
             gap = run.submit(NAME, row, candidate, spent, cast(multipliers) * shift).gap[0]
             if not gap > run.tol:
                 return
-            next_check, spent = iteration + _PERIOD * max(2, int(iteration * np.clip(0.15 * np.log(gap / run.tol), 0.1, 0.5) / _PERIOD)), 0
+            next_check, spent = (
+                iteration
+                + _PERIOD
+                * max(2, int(iteration * np.clip(0.15 * np.log(gap / run.tol), 0.1, 0.5) / _PERIOD)),
+                0,
+            )
             if gap < _SINGLE_PRECISION_GAP or iteration > 1000:
-                readings, z, w, v, multipliers = problem.readings, cast(z), cast(w), cast(v), cast(multipliers)
+                readings, z, w, v, multipliers = (
+                    problem.readings,
+                    cast(z),
+                    cast(w),
+                    cast(v),
+                    cast(multipliers),
+                )
         if iteration <= 64 and iteration % 4 == 0:
             # The best radius follows the typical gradient. Multipliers are stored times it, so they follow too.
             change = np.clip(_RADIUS * float(lengths(differences.of(x)).mean()) / radius, 0.3, 3).item()

@@ -33,7 +33,9 @@ def on_gaussian(rule: ThresholdRule, one_sided: bool, variance: Array, noise: Ar
     tilt, bias = (rule.slope - 1 + kept) * width, rule.slope * np.minimum(rule.shrinkage, _FAR * width)
     error = variance * (kept + variance / total * inner) + tilt * (tilt * outer - 2 * bias * peak)
     error += bias * bias * active
-    slope = rule.slope * (active if rule.shrinkage is rule.threshold else active + (edge - bias / width) * peak)
+    slope = rule.slope * (
+        active if rule.shrinkage is rule.threshold else active + (edge - bias / width) * peak
+    )
     if one_sided:
         return (error + variance) / 2, slope / 2, active / 2
     return error, slope, active

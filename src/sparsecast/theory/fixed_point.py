@@ -41,13 +41,20 @@ class Settings:
         varying = {name: getattr(self.ensemble, name) for name in self.ensemble.parameters}
         ensemble = self.ensemble.replace(**{name: value[points] for name, value in varying.items()})
         return Settings(
-            self.source.select(points), self.penalty, ensemble, self.lam[points], self.noise_var[points], self.amplitude
+            self.source.select(points),
+            self.penalty,
+            ensemble,
+            self.lam[points],
+            self.noise_var[points],
+            self.amplitude,
         )
 
     def in_chunks(self, compute: Callable[["Settings", slice], Array], closed_form: bool = False) -> Array:
         """`compute` on runs of settings that fit in the cache, on all cores, joined along the last axis."""
         closed_form &= self.penalty is not None and self.penalty.threshold_rule(np.ones(1)) is not None
-        cost = self.source.means.size * (1 if closed_form and not self.source.complex else NODES_PER_COMPONENT // 4)
+        cost = self.source.means.size * (
+            1 if closed_form and not self.source.complex else NODES_PER_COMPONENT // 4
+        )
         size = max(1, _CHUNK_ENTRIES // (cost * self.source.channel_count))
 
         def run(points: slice) -> Array:
@@ -64,7 +71,9 @@ class Settings:
     @cached_property
     def _floors(self) -> tuple[Array, float]:
         smallest = _RESOLUTION * self.amplitude
-        return (self.lam == 0) * min(self.step_for(smallest), self.step_for(self.amplitude) * _RESOLUTION), (1e-2 * smallest) ** 2
+        return (self.lam == 0) * min(self.step_for(smallest), self.step_for(self.amplitude) * _RESOLUTION), (
+            1e-2 * smallest
+        ) ** 2
 
     def unpack(self, state: np.ndarray) -> tuple[Array, Array]:
         """The step and the effective noise of each channel."""
@@ -91,7 +100,9 @@ class Settings:
         """The state in which the error is `share` of the signal's power, and the threshold `margin` σ."""
         power = (self.source.means**2 + self.source.variances) @ self.source.masses
         noise = self.noise_var + share * power / self.ensemble.rank + (_RESOLUTION * self.amplitude) ** 2
-        parts = [noise] if self.penalty is None else [self.lam + self.step_for(margin * np.sqrt(noise)), noise]
+        parts = (
+            [noise] if self.penalty is None else [self.lam + self.step_for(margin * np.sqrt(noise)), noise]
+        )
         return np.repeat(np.log(parts), self.source.channel_count, axis=0)
 
     def settle(self, start: np.ndarray, caution: float) -> np.ndarray:

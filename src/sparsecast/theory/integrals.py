@@ -31,7 +31,9 @@ def t_orthogonal_integral(powers: Any, *, lam: float, noise_var: float, beta: fl
     return float((np.sum(sizes / v + np.log(v / sizes) - 1) + np.log(lam / (slack + v.sum()))) / 2)
 
 
-def rotational_integral(ensemble: Ensemble, power: float, *, lam: float, noise_var: float, beta: float = 1.0) -> float:
+def rotational_integral(
+    ensemble: Ensemble, power: float, *, lam: float, noise_var: float, beta: float = 1.0
+) -> float:
     """Lemma 2: the limit of (1/N) log E exp(−β |σw − A u|² / 2λ), where |u|² = N · power."""
     lam, slack, beta = _checked(lam, noise_var, beta)
     size = beta * checks.number("power", power, 0)
@@ -40,7 +42,9 @@ def rotational_integral(ensemble: Ensemble, power: float, *, lam: float, noise_v
         return float(noise_term / 2)
     precision = 1 / size - ensemble.r_transform(-size / slack) / slack  # Λ at the saddle point
     if not precision > 0:
-        raise ValueError(f"power is {power:g}, too large for a saddle point at full rank; lower power or beta")
+        raise ValueError(
+            f"power is {power:g}, too large for a saddle point at full rank; lower power or beta"
+        )
     determinant = ensemble.information(np.array([1 / precision]), slack)
     return float((precision * size - np.log(precision * size) - 1 - determinant + noise_term) / 2)
 

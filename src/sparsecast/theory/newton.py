@@ -34,10 +34,18 @@ def follow(residual: Residual, start: np.ndarray, ceiling: np.ndarray, caution: 
         # A step that turns back has overshot, so the next may not go as far.
         length = np.abs(step).max(axis=0)
         turned = (step * previous).sum(axis=0) < 0
-        reach = np.where(turned, np.minimum(reach, 0.7 * np.abs(previous).max(axis=0)), np.minimum(1.5 * reach, _LONGEST_STEP))
+        reach = np.where(
+            turned,
+            np.minimum(reach, 0.7 * np.abs(previous).max(axis=0)),
+            np.minimum(1.5 * reach, _LONGEST_STEP),
+        )
         previous = step * np.minimum(1, reach / (length + 1e-300))
         state = state + previous
-        going = ((distance > _CONVERGED) | (length > 100 * _CONVERGED)) & (state[-1] < ceiling) & (distance > 1e-14)
+        going = (
+            ((distance > _CONVERGED) | (length > 100 * _CONVERGED))
+            & (state[-1] < ceiling)
+            & (distance > 1e-14)
+        )
         if not going.all():
             found[:, points] = state
             keep = np.flatnonzero(going)

@@ -76,7 +76,9 @@ def predict(
 
 def require_signal(signal: Any) -> None:
     if not isinstance(signal, Signal):
-        raise TypeError(f"signal is {type(signal).__name__}; use Sparse(density), Blocks or Empirical(example)")
+        raise TypeError(
+            f"signal is {type(signal).__name__}; use Sparse(density), Blocks or Empirical(example)"
+        )
 
 
 def as_estimator(estimator: Any) -> Penalty | None:
@@ -126,11 +128,16 @@ def solve_with_limits(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     if not at_limit.any():
         return state, mse
     determined = at_limit & (settings.ensemble.rank >= 1)
-    if settings.penalty is not None and not np.isfinite(settings.penalty.value(np.array([[-1e9], [1e9]]))).all():
+    if (
+        settings.penalty is not None
+        and not np.isfinite(settings.penalty.value(np.array([[-1e9], [1e9]]))).all()
+    ):
         determined &= settings.noise_var == 0  # a constraint stays in force at λ = 0
     if determined.any():
         with np.errstate(invalid="ignore"):
-            error = np.where(settings.noise_var > 0, settings.noise_var * settings.ensemble.least_squares_gain(), 0)
+            error = np.where(
+                settings.noise_var > 0, settings.noise_var * settings.ensemble.least_squares_gain(), 0
+            )
         error = np.where(np.isfinite(error), error, np.nan)
         limit = np.log(error + (1e-10 * settings.amplitude) ** 2) + np.zeros_like(state)
         limit[: len(limit) // 2] -= 100

@@ -108,7 +108,14 @@ class Prediction:
             source.per_channel(self._over_components(quantity)[:, None])[:, 0]
             for quantity in (ScalarChannel.overlap, ScalarChannel.estimate_power)
         )
-        values = overlap, power, stage.slope * stage.step, 1 / stage.step, 1 / stage.step, stage.noise / stage.step**2
+        values = (
+            overlap,
+            power,
+            stage.slope * stage.step,
+            1 / stage.step,
+            1 / stage.step,
+            stage.noise / stage.step**2,
+        )
         return OrderParameters(*(self._shaped(value[0] if len(value) == 1 else value.T) for value in values))
 
     @cached_property
@@ -120,7 +127,9 @@ class Prediction:
         difference = np.eye(len(stage.step))[:, :, None]
         with np.errstate(all="ignore"):
             squared_slope = settings.source.per_channel(squares[:, None])
-            probe = ScalarStage(stage.step[:, None], difference, stage.slope[:, None], squared_slope * difference)
+            probe = ScalarStage(
+                stage.step[:, None], difference, stage.slope[:, None], squared_slope * difference
+            )
             growth = np.moveaxis(settings.ensemble.linear_stage(probe, settings.lam, 0.0)[1], -1, 0)
         finite = np.isfinite(growth).all(axis=(1, 2))
         growth = np.where(finite[:, None, None], growth, 0)
@@ -164,7 +173,9 @@ class Prediction:
     def _selected(self) -> np.ndarray:
         return self._basics[2] * self._counts
 
-    def _over_components(self, quantity: Callable[[ScalarChannel], Array], closed_form: bool = False) -> np.ndarray:
+    def _over_components(
+        self, quantity: Callable[[ScalarChannel], Array], closed_form: bool = False
+    ) -> np.ndarray:
         return self._settings.in_chunks(
             lambda part, points: quantity(part.channel(self._state[:, None, points]))[..., 0, :], closed_form
         )
@@ -191,7 +202,9 @@ def _information(settings: Settings, state: np.ndarray) -> np.ndarray:
     def compute(part: Settings, points: slice) -> np.ndarray:
         own = state[:, None, points]
         stage = part.scalar_stage(own)
-        scalar = part.source.per_channel(part.channel(own).information()) - np.log1p(stage.response / stage.noise)
+        scalar = part.source.per_channel(part.channel(own).information()) - np.log1p(
+            stage.response / stage.noise
+        )
         total = scalar.mean(axis=0) + part.ensemble.information(stage.response, part.noise_var)
         return total[0] * (1.0 if part.source.complex else 0.5)
 

@@ -41,7 +41,9 @@ class ScalarChannel:
             nodes, estimate = self.nodes, self.estimate
             error = nodes.mean((estimate - nodes.signal) ** 2 + nodes.uncertainty)
             # The slope of a constant is zero, so taking one away changes nothing but the rounding.
-            anchor = 0 if self.source.complex else self.apply(self.means[..., None] + 0 * self.noise[..., None])
+            anchor = (
+                0 if self.source.complex else self.apply(self.means[..., None] + 0 * self.noise[..., None])
+            )
             return error, nodes.mean((estimate - anchor) * nodes.score), nodes.mean(estimate != 0)
         one_sided = self.penalty.nonnegative
         if not self.variances.any():
@@ -65,7 +67,8 @@ class ScalarChannel:
             own = source.cells == cell
             masses = source.masses[own] / source.masses[own].sum(axis=0)
             prior = Mixture(
-                masses[:, None, None, :, None], *(part[own, None, None, None] for part in (self.means[..., 0], self.variances[..., 0]))
+                masses[:, None, None, :, None],
+                *(part[own, None, None, None] for part in (self.means[..., 0], self.variances[..., 0])),
             )
             parts.append(getattr(prior.posterior(r[own], noise[own], source.complex), field))
         return np.concatenate(parts)
@@ -80,7 +83,9 @@ class ScalarChannel:
             reach = self.noise[..., None, None] / np.diff(atoms)[:8, None] * np.array([-9, -3, 0, 3, 9])
             return (between + reach).reshape(*self.noise.shape, -1)
         widest = np.sqrt(self.source.variances.max() + self.noise)
-        return quadrature.find_kinks(self.apply, 1e-3 * np.sqrt(self.noise), np.abs(self.means).max() + 9 * widest)
+        return quadrature.find_kinks(
+            self.apply, 1e-3 * np.sqrt(self.noise), np.abs(self.means).max() + 9 * widest
+        )
 
     @cached_property
     def nodes(self) -> quadrature.Nodes:

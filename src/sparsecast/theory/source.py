@@ -57,7 +57,9 @@ class Source:
         return values if self.channel_count == 1 else values[self.channels]
 
 
-def source_of(signal: Signal, penalty: Penalty | None, channels: int, complex_: bool, shape: tuple[int, ...]) -> Source:
+def source_of(
+    signal: Signal, penalty: Penalty | None, channels: int, complex_: bool, shape: tuple[int, ...]
+) -> Source:
     """Cut `signal` into cells for a matrix of `channels` blocks. No penalty means the Bayes estimator."""
     weights = None if penalty is None else penalty.weights
     per_entry = weights is not None and weights.size != signal.block_count
@@ -68,7 +70,9 @@ def source_of(signal: Signal, penalty: Penalty | None, channels: int, complex_: 
     spread = np.ones(length) if weights is None else signal.spread(weights, length)
     distinct, weight_index = np.unique(spread, return_inverse=True)
     sizes = (channels, signal.block_count, distinct.size)
-    labels = np.ravel_multi_index((np.arange(length) * channels // length, signal.layout[stretches], weight_index), sizes)
+    labels = np.ravel_multi_index(
+        (np.arange(length) * channels // length, signal.layout[stretches], weight_index), sizes
+    )
     order = np.argsort(labels, kind="stable")
     cell_labels, starts = np.unique(labels[order], return_index=True)
     laws, masses = [], []

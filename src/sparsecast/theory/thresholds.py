@@ -17,7 +17,9 @@ from .predict import as_estimator, flatten, solve_with_limits
 _OPTIMAL = "bayes-optimal"
 
 
-def critical_rate(density_or_signal: Any, *, estimator: Any = "l1", ensemble: Ensemble | None = None) -> Array:
+def critical_rate(
+    density_or_signal: Any, *, estimator: Any = "l1", ensemble: Ensemble | None = None
+) -> Array:
     """The least rate m / n at which noiseless recovery is exact on large problems.
 
     Args:
@@ -29,7 +31,9 @@ def critical_rate(density_or_signal: Any, *, estimator: Any = "l1", ensemble: En
     """
     signal = density_or_signal if isinstance(density_or_signal, Signal) else Sparse(density_or_signal)
     if ensemble is not None and not isinstance(ensemble, Ensemble):
-        raise TypeError(f"ensemble is {type(ensemble).__name__}; it must be an ensemble, such as TOrthogonal(2)")
+        raise TypeError(
+            f"ensemble is {type(ensemble).__name__}; it must be an ensemble, such as TOrthogonal(2)"
+        )
     optimal = isinstance(estimator, str) and estimator == _OPTIMAL
     penalty = None if optimal else as_estimator(estimator)
     if ensemble is None or ensemble.blocks == 1:
@@ -64,7 +68,9 @@ def critical_density(
     densest = checks.number("the pattern's density", max(block.density for block in blocks), 0, open_low=True)
 
     def excess(fill: np.ndarray) -> np.ndarray:
-        parts = [Sparse(fill * block.density / densest, block.nonzero, complex=block.complex) for block in blocks]
+        parts = [
+            Sparse(fill * block.density / densest, block.nonzero, complex=block.complex) for block in blocks
+        ]
         signal = Blocks(parts) if len(parts) > 1 else parts[0]
         return critical_rate(signal, estimator=estimator, ensemble=ensemble) - rates
 

@@ -14,7 +14,9 @@ _SETTINGS_AT_ONCE = 2048
 
 def optimal_lam(settings: Settings) -> np.ndarray:
     """For each setting, the λ of least error, or NaN if no λ has a fixed point."""
-    runs = [slice(start, start + _SETTINGS_AT_ONCE) for start in range(0, settings.lam.size, _SETTINGS_AT_ONCE)]
+    runs = [
+        slice(start, start + _SETTINGS_AT_ONCE) for start in range(0, settings.lam.size, _SETTINGS_AT_ONCE)
+    ]
     return np.concatenate([_search(settings.select(run)) for run in runs])
 
 
@@ -49,6 +51,8 @@ def _search(settings: Settings) -> np.ndarray:
     noiseless = np.flatnonzero(settings.noise_var == 0)
     if noiseless.size:
         limit = replace(settings.select(noiseless), lam=np.zeros(noiseless.size)).solve()[1]
-        wins = (limit <= np.maximum(least[noiseless], 1e-12 * settings.amplitude**2)) | (settings.ensemble.rank[noiseless] >= 1)
+        wins = (limit <= np.maximum(least[noiseless], 1e-12 * settings.amplitude**2)) | (
+            settings.ensemble.rank[noiseless] >= 1
+        )
         lam[noiseless[wins]], least[noiseless[wins]] = 0, 0
     return np.where(np.isfinite(least), lam, np.nan)

@@ -48,12 +48,16 @@ def tuned_weights(settings: Settings, state: np.ndarray) -> np.ndarray:
         state = np.full_like(state, 2 * np.log(1e-7 * settings.amplitude))
 
     def with_weights(weights: np.ndarray) -> Settings:
-        return replace(settings, source=replace(source, penalty_weights=weights[source.blocks]), lam=np.ones(1))
+        return replace(
+            settings, source=replace(source, penalty_weights=weights[source.blocks]), lam=np.ones(1)
+        )
 
     step, noise = settings.unpack(state[:, None])
     plain = replace(source, penalty_weights=None)
     assert settings.penalty is not None
-    channel = ScalarChannel(plain, settings.penalty.with_weights(None), np.sqrt(noise) * _THRESHOLDS[:, None], noise)
+    channel = ScalarChannel(
+        plain, settings.penalty.with_weights(None), np.sqrt(noise) * _THRESHOLDS[:, None], noise
+    )
     errors = member @ (channel.basics[0][..., 0] * source.masses)
     thresholds = np.maximum(_THRESHOLDS[errors.argmin(axis=1)], 0.02)
     if settings.lam[0] == 0:
