@@ -24,6 +24,9 @@ from .penalties import L2 as L2
 from .penalties import TV as TV
 from .penalties import ElasticNet as ElasticNet
 from .penalties import Penalty as Penalty
+from .recovery import Recovery as Recovery
+from .recovery import TooFewReadingsWarning as TooFewReadingsWarning
+from .recovery.recover import recover as recover
 from .signals import Blocks as Blocks
 from .signals import Empirical as Empirical
 from .signals import Sparse as Sparse

@@ -114,6 +114,11 @@ def standard_normal(rng: np.random.Generator, shape: int | tuple[int, ...], comp
     return rng.standard_normal(shape)
 
 
+def probe_rng() -> np.random.Generator:
+    """Repeatable randomness for probing. With a common seed, a probe could be a row of the user's matrix."""
+    return np.random.default_rng(0x5BA25ECA57)
+
+
 def decibels(ratio: Array) -> Array:
     with np.errstate(divide="ignore"):
         return 10 * np.log10(ratio)

@@ -93,7 +93,7 @@ def _resume(
         differences.append("its first trials came out otherwise")
     if differences:
         raise ValueError(
-            f"checkpoint {path} belongs to a different experiment ({'; '.join(differences)}); use another file"
+            f"checkpoint {path} is of a different experiment ({'; '.join(differences)}); use another file"
         )
     return state["chunks_done"], state["seed"], arrays["totals"], arrays["first_chunk"]
 

@@ -106,9 +106,10 @@ def simulate(
     groups = -(-trials // group)
     per_chunk = int(np.clip(_CHUNK_WORK // (m * n * group), 1, max(1, min(16, groups // 16))))
     work = _Trials(signal, ensemble, n, noise, complex_, method, goal, trials, group, per_chunk)
+    matrices = repr(ensemble) if isinstance(ensemble, Ensemble) else f"{m} rows"
     facts = {
-        "kind": "simulate", "signal": repr(signal), "ensemble": repr(ensemble) if isinstance(ensemble, Ensemble) else f"{m} rows",
-        "n": n, "noise_var": noise, "estimator": repr(penalty), "lam": lam, "trials": trials, "goal": goal,
+        "kind": "simulate", "signal": repr(signal), "ensemble": matrices, "n": n, "noise_var": noise,
+        "estimator": repr(penalty), "lam": lam, "trials": trials, "goal": goal,
     }  # fmt: skip
     totals = run_chunks(
         work,

@@ -25,7 +25,7 @@ class CriticalRateEstimate:
     stderr: float
     n: int
     trials: int
-    #: How many trials needed each number of rows, from 0 to n + 1. The last is for those that never succeeded.
+    #: How many trials needed each number of rows, from 0 to n + 1. The last counts outright failures.
     histogram: np.ndarray
 
     def success_probability(self, rate: Any) -> np.ndarray:
@@ -106,7 +106,7 @@ def success_map(
     densities: Any, rates: Any, n: int, *, ensemble: Ensemble | None = None, nonzero: Any = None,
     trials: int = 1000, rng: Seed = None, executor: Any = None, progress: bool | None = None,
 ) -> SuccessMap:  # fmt: skip
-    """The chance that basis pursuit recovers exactly, at each density and rate. One trial serves all rates."""
+    """The chance that basis pursuit recovers exactly, at each density and rate. A trial serves all rates."""
     densities, rates = (
         checks.in_range(name, values, 0, 1).ravel()
         for name, values in (("densities", densities), ("rates", rates))
@@ -129,7 +129,7 @@ def success_map(
 
 
 def _has_shortcut(blocks: tuple[Sparse, ...], ensemble: Ensemble) -> bool:
-    """The nested null spaces of a Gaussian matrix are spanned by Gaussian vectors, which are cheaper to draw."""
+    """A Gaussian matrix's nested null spaces are spanned by Gaussian vectors, which are cheaper to draw."""
     return type(ensemble) is Gaussian and all(block.nonzero is None for block in blocks)
 
 

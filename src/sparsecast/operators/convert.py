@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from .. import checks
-from ..arrays import Array, cast, energy, is_complex, like, namespace, standard_normal, to_numpy
+from ..arrays import Array, cast, energy, is_complex, like, namespace, probe_rng, standard_normal, to_numpy
 from .core import Matrix, Operator, Product, RealInput, orthogonal_rows, split_parts
 
 # Users' operators may compute in single precision, so probes allow for its rounding.
@@ -82,7 +82,7 @@ def _sparse(A: Any) -> Operator:
 def check_adjoint(A: Any) -> None:
     """Raise `ValueError` unless ⟨A u, v⟩ = ⟨u, Aᴴ v⟩ for random u and v."""
     operator = A if isinstance(A, Operator) else Foreign(A)
-    rng = np.random.default_rng(0)
+    rng = probe_rng()
     v, u = (standard_normal(rng, (2, size), operator.is_complex) for size in operator.shape)
     image = operator.forward(u)
     try:
@@ -104,7 +104,7 @@ def notice_orthogonal_rows(operator: Operator) -> None:
     m, n = operator.shape
     if operator.gram is not None or m > n:
         return
-    probe = standard_normal(np.random.default_rng(0), m, operator.is_complex)
+    probe = standard_normal(probe_rng(), m, operator.is_complex)
     if operator.is_dense:
         probe = like(probe, operator.matrix)
     preimage = operator.backward(probe)

@@ -17,6 +17,7 @@ from ..arrays import (
     is_single,
     like,
     namespace,
+    probe_rng,
     to_numpy,
 )
 
@@ -87,7 +88,7 @@ class Operator(LinearOperator):
             return float(self.gram.eigenvalues.mean()) * m / n
         if self.matrix is not None:
             return float(energy(self.matrix.data if issparse(self.matrix) else self.matrix).sum()) / n
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (int(np.clip(2**16 // m, 1, 64)), m))
+        probes = probe_rng().choice([-1.0, 1.0], (int(np.clip(2**16 // m, 1, 64)), m))
         return float(energy(self.backward(probes)).mean()) / n
 
     def table(self, name: str, values: Array, model: Array) -> Array:

@@ -6,7 +6,7 @@ the same strength and overlaps all the others a little, and none of them a lot.
 
 import numpy as np
 
-from ..arrays import energy
+from ..arrays import energy, probe_rng
 from .core import Operator, Product
 from .resolvent import Resolvent
 
@@ -25,7 +25,7 @@ def mixing_fault(resolvent: Resolvent, basis: Operator | None = None, blocks: in
     m, n = operator.shape
     if resolvent.typical == 0:
         return "it is zero"
-    probed = np.random.default_rng(0).choice(n, min(n, _PROBED_COLUMNS), replace=False)
+    probed = probe_rng().choice(n, min(n, _PROBED_COLUMNS), replace=False)
     strengths, peakedness, own_share = [], [], []
     for group in np.array_split(probed, min(probed.size, -(-n // 2**13))):
         # Whitened, so that a common mean or an uneven spectrum is not mistaken for structure.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import TINY, Array, column, conjugate, energy, inner, like, namespace, to_numpy
+from ..arrays import TINY, Array, column, conjugate, energy, inner, like, namespace, probe_rng, to_numpy
 from .convert import notice_orthogonal_rows
 from .core import Gram, Matrix, Operator
 
@@ -97,7 +97,7 @@ def _diagonalise(matrix: Array) -> Gram:
 def _lanczos_law(operator: Operator, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """Gauss quadrature for the eigenvalues of A Aᴴ, as one random vector sees them."""
     m = operator.shape[0]
-    vector, previous = np.random.default_rng(0).choice([-1.0, 1.0], m) / np.sqrt(m), np.zeros(m)
+    vector, previous = probe_rng().choice([-1.0, 1.0], m) / np.sqrt(m), np.zeros(m)
     diagonal, couplings = [], [0.0]
     for _ in range(min(steps, m)):
         image = operator.forward(operator.backward(vector))

@@ -1,12 +1,33 @@
-"""Translation-invariant denoisers for signals and images. Each takes a stack whose noise has variance 1."""
+"""Translation-invariant denoisers for signals and images. A filter takes a stack whose noise has variance 1."""
 
 import numpy as np
 import scipy.fft
 import scipy.ndimage
 
+from ..arrays import cast
 from ..operators.differences import Differences, lengths
+from ..parallel import one_blas_thread, thread_map
 
 _VARIATION_STEPS = 30
+_SINGLE_PRECISION_RANGE = 1e4  # in noise deviations; beyond it float32 would lose the probe's nudge
+
+
+def local_filters(noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    """Every filter's estimate of each signal or image in a stack, given each one's noise deviation."""
+    axes = tuple(range(1, noisy.ndim))
+    mean, sigma = noisy.mean(axis=axes, keepdims=True), np.expand_dims(sigma, axes)
+    unit = (noisy - mean) / sigma
+    unit = cast(unit, single=np.abs(unit).max() < _SINGLE_PRECISION_RANGE)
+    pieces = min(len(unit), -(-unit.size // 2**14), max(2, unit.size // 2**17))
+    with one_blas_thread():
+        return np.concatenate(thread_map(_all_filters, np.array_split(unit, pieces)), axis=1) * sigma + mean
+
+
+def _all_filters(noisy: np.ndarray) -> np.ndarray:
+    sizes, weight = ((8, 16), 0.9) if noisy.ndim == 3 else ((8, 32, 128), 2.0)
+    rough = [undecimated_haar(noisy), *(sliding_dct(noisy, size) for size in sizes)]
+    pilot = np.mean(rough, axis=0)
+    return np.stack([total_variation(noisy, weight), *rough, *(sliding_dct(noisy, size, pilot) for size in sizes)])
 
 
 def total_variation(noisy: np.ndarray, weight: float) -> np.ndarray:
@@ -82,7 +103,7 @@ def sliding_dct(noisy: np.ndarray, size: int, pilot: np.ndarray | None = None) -
         coefficients = _transform(stack[window], matrix)
         own, guide = coefficients[: len(noisy)], coefficients[-len(noisy) :] ** 2
         gain = _gain(guide, 7.0) if pilot is None else guide / (guide + 0.8)
-        gain[(..., *[slice(None, None, size)] * dims)] = 1
+        gain[(slice(None), *[slice(None, None, size)] * dims)] = 1
         counts = _tile_sums((gain * gain).reshape(tiled), dims)
         weight = np.broadcast_to(1 / counts, tiled).reshape(own.shape)
         total[window] += _transform(own * gain, matrix.T) * weight

@@ -214,7 +214,7 @@ def _iterate_each(
             onsager = 1 - _slack(support / m, t)
             momentum, next_s = 1 - 1 / s, s
             if cold:
-                # The plain recursion s ← 1 + b s oscillates at low rates. This is Newton's step toward its root.
+                # The plain recursion s ← 1 + b s oscillates at low rates. This is Newton's step instead.
                 noise = np.sqrt(power / m) * unit + 1e-300
                 next_s = s + (1 + onsager * s - s) / (
                     1 + max(onsager, 0.1) * min((s * level / noise) ** 2, 6.0)

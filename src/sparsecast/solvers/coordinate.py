@@ -1,4 +1,4 @@
-"""Coordinate descent for a real sparse matrix and an elastic-net penalty, where a column costs almost nothing."""
+"""Coordinate descent for the elastic net on a real sparse matrix, where a column costs almost nothing."""
 
 import numpy as np
 
@@ -66,6 +66,6 @@ def _descend(
                 count += 1
         if full and worst <= accuracy:
             return sweep + 1
-        # A fuller support is worse conditioned, and gains more from overshooting. Any factor below 2 descends.
+        # A fuller support is worse conditioned, and gains from overshooting. Any factor below 2 descends.
         relaxation = 1 + 0.7 * min(support / residual.size, 1.0) ** 2 if sweep > 2 else 1.0
     return _SWEEPS

@@ -15,6 +15,7 @@ from ..operators.resolvent import Resolvent
 #: Takes r and τ, one signal to a row, and gives the estimate and its slope ∂xⱼ/∂rⱼ (or each row's mean).
 Denoiser = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
+_DAMPING = 0.85
 _NOISE_FLOOR = 1e-14  # relative to the readings' power, so that noiseless problems stay solvable
 
 
@@ -32,21 +33,24 @@ class Estimate:
 
 
 class MessagePassing:
-    """`noise_var=None` learns the noise. `blocks` is for a T-orthogonal matrix, whose blocks differ in τ."""
+    """`noise_var=None` learns the noise. `blocks` is for a T-orthogonal matrix, whose blocks differ in τ.
+
+    `start` is a first guess at the signals, such as their offsets.
+    """
 
     def __init__(
         self, resolvent: Resolvent, readings: np.ndarray, denoiser: Denoiser, noise_var: float | None,
-        *, damping: float = 0.85, blocks: int = 1,
+        *, start: np.ndarray | None = None, blocks: int = 1,
     ) -> None:  # fmt: skip
         self.resolvent, self.readings, self.denoiser = resolvent, readings, denoiser
-        self.damping, self.blocks, self.learns_noise = damping, blocks, noise_var is None
+        self.blocks, self.learns_noise = blocks, noise_var is None
         m, n = resolvent.operator.shape
-        power = energy(readings) / m + TINY**0.5
+        self.anchor = np.zeros((len(readings), n), readings.dtype) + (0 if start is None else start)
+        self.residual = readings if start is None else readings - resolvent.operator.forward(self.anchor)
+        power = self._whitened_power(self.residual) + TINY**0.5
         self.strength = resolvent.typical * min(m, n) / m  # a reading's power over x's
         self.floor = _NOISE_FLOOR * float(power.mean())
         self.noise_var = max(1e-3 * float(power.mean()) if noise_var is None else noise_var, self.floor)
-        self.anchor = np.zeros((len(readings), n), readings.dtype)
-        self.residual = readings
         self.variance = np.repeat(power[:, None] / self.strength, blocks, axis=1)  # of the anchor's error
         self.iterations = 0
         self.best: Estimate | None = None
@@ -72,13 +76,9 @@ class MessagePassing:
         ratio = slope / (1 - slope)
         anchor = x + ((x - r).reshape(count, self.blocks, -1) * ratio[..., None]).reshape(count, n)
         residual = self.readings - operator.forward(anchor)
-        # Whitened, or one strong direction, such as the mean of 0/1 masks, would decide every comparison.
-        typical = np.full(count, self.resolvent.typical)
-        left_out = (
-            2 * typical * inner(residual, self.resolvent.solve(residual, typical, None, 1e-3)) / self._rank
-        )
+        left_out = self._whitened_power(residual)
         self._keep(Estimate(x, r, tau, (taus * slope).mean(axis=1), self.noise_var, left_out))
-        share = self.damping if self.iterations else 1.0
+        share = _DAMPING if self.iterations else 1.0
         self._change = (
             float(np.mean(energy(anchor - self.anchor) / (n * (taus * ratio).mean(axis=1) + TINY))) ** 0.5
         )
@@ -126,6 +126,11 @@ class MessagePassing:
     @property
     def _rank(self) -> float:
         return self.resolvent.shares.sum() * self.anchor.shape[1]
+
+    def _whitened_power(self, residual: np.ndarray) -> np.ndarray:
+        """Without whitening, one strong direction, such as the mean of 0/1 masks, would decide everything."""
+        typical = np.full(len(residual), self.resolvent.typical)
+        return 2 * typical * inner(residual, self.resolvent.solve(residual, typical, None, 1e-3)) / self._rank
 
     def _whiten(self, shift: np.ndarray, guess: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """(A Aᴴ + shift)⁻¹ of the residual, and the anchor's error that best explains that residual."""

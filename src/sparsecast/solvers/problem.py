@@ -16,6 +16,7 @@ from ..arrays import (
     inner,
     like,
     namespace,
+    probe_rng,
     standard_normal,
     take_rows,
     to_numpy,
@@ -55,7 +56,7 @@ class Workspace:
         """An estimate of ‖A‖² from slightly above."""
         if self.operator.gram is not None:
             return float(self.operator.gram.eigenvalues.max())
-        vector = standard_normal(np.random.default_rng(0), self.operator.shape[1], self.operator.is_complex)
+        vector = standard_normal(probe_rng(), self.operator.shape[1], self.operator.is_complex)
         for _ in range(30):
             vector = self.operator.backward(self.operator.forward(vector / np.sqrt(energy(vector) + TINY)))
         return 1.05 * float(np.sqrt(energy(vector))) + TINY

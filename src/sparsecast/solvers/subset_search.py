@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import TINY, energy, like, to_numpy
+from ..arrays import TINY, energy, like, probe_rng, to_numpy
 from ..penalties import L1
 from .constrained import constrained, nearest_fit
 from .dispatch import minimise
@@ -56,7 +56,7 @@ def _proposals(problem: Problem) -> list[np.ndarray]:
 
 def _improve(problem: Problem, starts: list[np.ndarray], tol: float, report: Reporter | None) -> Run:
     run, row = Run(problem, -np.inf, None, report), np.zeros(1, int)
-    (m, n), rng = problem.operator.shape, np.random.default_rng(0)
+    (m, n), rng = problem.operator.shape, probe_rng()
     prices = problem.lam[0] * problem.penalty.weighted(np.ones(n), np.ones(1))
     run.submit(NAME, row, run.x, 0)
     for x in starts:
@@ -118,7 +118,7 @@ def _is_unique(x: np.ndarray, problem: Problem) -> bool:
 
 
 class _Table:
-    """The Gram matrix of [columns, y], swept on the chosen columns, so that any move's profit can be read off."""
+    """The Gram matrix of [columns, y], swept on the chosen columns, from which any move's profit is read."""
 
     def __init__(self, columns: np.ndarray, y: np.ndarray, prices: np.ndarray, nonnegative: bool) -> None:
         rows = np.r_[columns / np.sqrt(energy(columns) + TINY)[:, None], y[None]]

@@ -145,7 +145,7 @@ def variation_splitting(run: Run, iterations: int = 50_000) -> None:
                     cast(multipliers),
                 )
         if iteration <= 64 and iteration % 4 == 0:
-            # The best radius follows the typical gradient. Multipliers are stored times it, so they follow too.
+            # The best radius follows the typical gradient. Multipliers are stored times it, and follow.
             change = np.clip(_RADIUS * float(lengths(differences.of(x)).mean()) / radius, 0.3, 3).item()
             radius, z, w = radius * change, shrunk + change * field, fitted + change * (w - fitted)
             v = v + (change - 1) * np.minimum(v, 0) if penalty.nonnegative else v
