@@ -46,6 +46,11 @@ class Resolvent:
         """A middling eigenvalue, which one huge one hardly moves."""
         return float(np.sqrt(self.eigenvalues) @ self.shares / self.shares.sum()) ** 2
 
+    @property
+    def strength(self) -> float:
+        """A typical reading's power over the signal's."""
+        return self.typical * min(self.operator.shape) / self.operator.shape[0]
+
     def freedom(self, shift: np.ndarray) -> np.ndarray:
         """trace(Aᴴ (A Aᴴ + shift)⁻¹ A) / n: the share of directions that the readings pin down."""
         return (self.eigenvalues / (self.eigenvalues + shift[..., None])) @ self.shares

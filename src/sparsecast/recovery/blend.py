@@ -74,7 +74,9 @@ def users_own(denoiser: Callable[[np.ndarray, float], np.ndarray]) -> Members:
         pairs = zip(noisy, sigma, strict=True)
         cleaned = [np.asarray(denoiser(one.copy(), float(own)), float) for one, own in pairs]
         if any(one.shape != noisy.shape[1:] or not np.isfinite(one).all() for one in cleaned):
-            raise ValueError(f"denoiser must return finite numbers in the shape it was given, {noisy.shape[1:]}")
+            raise ValueError(
+                f"denoiser must return finite numbers in the shape it was given, {noisy.shape[1:]}"
+            )
         return np.stack(cleaned)[None]
 
     return members

@@ -1,4 +1,4 @@
-"""Translation-invariant denoisers for signals and images. A filter takes a stack whose noise has variance 1."""
+"""Translation-invariant denoisers for signals and images. Each takes a stack whose noise has variance 1."""
 
 import numpy as np
 import scipy.fft
@@ -27,7 +27,9 @@ def _all_filters(noisy: np.ndarray) -> np.ndarray:
     sizes, weight = ((8, 16), 0.9) if noisy.ndim == 3 else ((8, 32, 128), 2.0)
     rough = [undecimated_haar(noisy), *(sliding_dct(noisy, size) for size in sizes)]
     pilot = np.mean(rough, axis=0)
-    return np.stack([total_variation(noisy, weight), *rough, *(sliding_dct(noisy, size, pilot) for size in sizes)])
+    return np.stack(
+        [total_variation(noisy, weight), *rough, *(sliding_dct(noisy, size, pilot) for size in sizes)]
+    )
 
 
 def total_variation(noisy: np.ndarray, weight: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from ..arrays import TINY, energy
 from ..operators import Operator
 from ..operators.bases import Basis
 from ..signals.learned import LearnedPrior
-from ..solvers.message_passing import Denoiser, MessagePassing
+from ..solvers.message_passing import Denoiser, Estimate, MessagePassing
 from .blend import LEAST_NOISE_SHARE, Blend, Members
 from .task import Choice, Task
 
@@ -33,13 +33,18 @@ class Prior:
         start = task.offsets if self.has_offset else None
         return MessagePassing(task.resolvent, task.readings, self.denoiser(task), task.noise_var, start=start)
 
+    def estimate(self, task: Task) -> Estimate:
+        return self.start(task).run(*self.effort)
+
 
 def _first_density(task: Task) -> float:
     return 0.4 * task.rate
 
 
 def sparse() -> Prior:
-    return Prior("identity", "a learned sparse prior", (None,), lambda task: LearnedPrior(_first_density(task)), False)
+    return Prior(
+        "identity", "a learned sparse prior", (None,), lambda task: LearnedPrior(_first_density(task)), False
+    )
 
 
 def sparse_on_baseline() -> Prior:
@@ -59,7 +64,9 @@ def in_basis(name: str, synthesis: Operator) -> Prior:
     """A mixture for each band of an orthonormal basis."""
     bands = synthesis.bands if isinstance(synthesis, Basis) else np.zeros(synthesis.shape[1], int)
 
-    def denoise(prior: LearnedPrior, offsets: np.ndarray, r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def denoise(
+        prior: LearnedPrior, offsets: np.ndarray, r: np.ndarray, tau: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         coefficients, slopes = prior(synthesis.backward(r - offsets), tau)
         return synthesis.forward(coefficients) + offsets, slopes
 
@@ -82,14 +89,24 @@ def race(task: Task, priors: list[Prior]) -> tuple[Prior, Choice]:
 
     def scores(iterations: int) -> np.ndarray:
         estimates = [run.run(min(iterations, prior.effort[0]), *prior.effort[1:]) for prior, run in field]
-        return np.nan_to_num([np.mean(np.log(estimate.left_out + TINY)) for estimate in estimates], nan=np.inf)
+        return np.nan_to_num(
+            [np.mean(np.log(estimate.left_out + TINY)) for estimate in estimates], nan=np.inf
+        )
 
     for iterations, margin in _HEATS:
         behind = scores(iterations)
-        field = [entry for entry, own in zip(field, behind, strict=True) if own <= behind.min() + np.log(margin)]
+        field = [
+            entry for entry, own in zip(field, behind, strict=True) if own <= behind.min() + np.log(margin)
+        ]
     prior, run = field[np.argmin(scores(10**9))]
     estimate = run.run(*prior.effort)
     if task.noise_var is None and isinstance(run.denoiser, Blend):
         least = LEAST_NOISE_SHARE * float(np.median(estimate.left_out))
         estimate = replace(estimate, noise_var=max(estimate.noise_var, least))
+    if prior.name == "denoiser":
+        # τ · slope is the error of a near-optimal denoiser. For any other, the residual bounds it.
+        slope = estimate.mse / estimate.tau
+        anchor_error = (estimate.left_out - (task.noise_var or 0)) / task.resolvent.strength
+        bound = (1 - slope) ** 2 * anchor_error + slope * estimate.mse
+        estimate = replace(estimate, mse=np.maximum(estimate.mse, bound))
     return prior, Choice(prior.name, f"message passing with {prior.description}", estimate)

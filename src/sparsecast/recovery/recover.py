@@ -17,6 +17,7 @@ from ..solvers.message_passing import Estimate
 from . import priors
 from .blend import users_own
 from .filters import local_filters
+from .held_out import HeldOut
 from .result import Recovery, TooFewReadingsWarning
 from .task import Choice, Task
 from .validation import Model, validated
@@ -24,8 +25,10 @@ from .validation import Model, validated
 LOCAL = "local"
 _BASES = ("dct", "sym8", "db4", "haar")
 _SHORTEST = 16  # below this many entries, a signal has no structure for a basis to find
-_TRUSTED_DB = -20  # an estimate this good is not challenged by the slower fallback
+_TRUSTED_DB = -20  # a sparse estimate this good, or another 15 dB better, is not challenged by the fallback
 _POOR_DB = -10
+_SETTLED_DB = -25  # an estimate this good was not reached by fitting the noise
+_FEW_READINGS = 200
 
 
 def recover(
@@ -62,7 +65,14 @@ def recover(
     parts = operator.shape[0] // np.shape(y)[0]  # 2 if complex readings were split
     known_noise = None if noise_var is None else checks.number("noise_var", noise_var, 0) / parts
     checks.number("the number of readings", operator.shape[0], 2)
-    task = Task(operator, to_numpy(readings), sides, checks.one_of("order", order, ("C", "F")), known_noise, nonnegative)
+    task = Task(
+        operator,
+        to_numpy(readings),
+        sides,
+        checks.one_of("order", order, ("C", "F")),
+        known_noise,
+        nonnegative,
+    )
     if task.resolvent.typical == 0:
         raise ValueError("A is all zeros, so the readings say nothing of the signal")
     choice = choose(task, basis, denoiser)
@@ -72,8 +82,11 @@ def recover(
     too_few = (nmse_db > _POOR_DB) | _is_stuck(task, choice)
     if too_few.any():
         which = f" for {too_few.sum()} of the {too_few.size} signals" if several else ""
-        message = f"the readings are too few{which}, or too noisy: the error is about {nmse_db[too_few].mean():.0f} dB"
-        warnings.warn(message + " of the signal, or worse; take more readings", TooFewReadingsWarning, stacklevel=2)
+        message = (
+            f"the readings are too few{which}, or too noisy: the error is about "
+            f"{nmse_db[too_few].mean():.0f} dB of the signal, or worse; take more readings"
+        )
+        warnings.warn(message, TooFewReadingsWarning, stacklevel=2)
 
     def arranged(rows: np.ndarray) -> np.ndarray:
         signals = np.moveaxis(bases.unflatten(rows, sides, order), 0, -1)
@@ -83,8 +96,8 @@ def recover(
         return unwrap(values if several else values[0])
 
     return Recovery(
-        arranged(x), each(estimate.mse), each(nmse_db), estimate.noise_var * parts, choice.method, choice.basis,
-        each(too_few), arranged(estimate.r), each(np.sqrt(estimate.tau)), nonnegative,
+        arranged(x), each(estimate.mse), each(nmse_db), estimate.noise_var * parts, choice.method,
+        choice.basis, each(too_few), arranged(estimate.r), each(np.sqrt(estimate.tau)), nonnegative,
     )  # fmt: skip
 
 
@@ -95,14 +108,30 @@ def choose(task: Task, basis: Any = "auto", denoiser: Any = None) -> Choice:
     fault = cache(lambda synthesis: mixing_fault(task.resolvent, synthesis))
     suited = [prior for prior in candidates if not any(map(fault, prior.needs))]
     if denoiser is not None and not suited:
+        reason = fault(None) or fault(candidates[0].needs[1])
         raise ValueError(
-            f"denoiser needs a matrix that mixes like a random one, but {fault(None) or fault(candidates[0].needs[1])}; "
+            f"denoiser needs a matrix that mixes like a random one, but {reason}; "
             "flip the signs of the signal's entries at random before measuring, or leave denoiser out"
         )
-    best = priors.race(task, suited) if suited else None
-    if best is not None and (len(suited) == len(candidates) or np.median(_nmse_db(best[1].estimate)) < _TRUSTED_DB):
-        return best[1]
-    return validated(task, models, best)
+    if not suited:
+        return validated(task, models, None)
+    prior, choice = priors.race(task, suited)
+    error_db = np.median(_nmse_db(choice.estimate))
+    if task.readings.size <= _FEW_READINGS and error_db > _SETTLED_DB:
+        choice = choice._replace(estimate=_checked_by_folds(task, prior, choice.estimate))
+    if len(suited) == len(candidates) or error_db < _TRUSTED_DB - 15 * (prior.name != "identity"):
+        return choice
+    return validated(task, models, (prior, choice))
+
+
+def _checked_by_folds(task: Task, prior: priors.Prior, estimate: Estimate) -> Estimate:
+    """A prior learned from a few readings flatters itself. Readings that it has not seen do not."""
+    left_out = np.mean(HeldOut(task).misses_of(prior.estimate) ** 2, axis=1)
+    if np.all(left_out < 1.5 * estimate.left_out):
+        return estimate
+    unexplained = np.maximum(left_out - estimate.noise_var, left_out / 2) / task.resolvent.strength
+    mse = np.maximum(estimate.mse, unexplained * (1 - task.rate))
+    return replace(estimate, mse=mse, tau=estimate.tau * mse / (estimate.mse + TINY))
 
 
 def _candidates(task: Task, basis: Any, denoiser: Any) -> tuple[list[priors.Prior], list[Model]]:
@@ -116,9 +145,15 @@ def _candidates(task: Task, basis: Any, denoiser: Any) -> tuple[list[priors.Prio
     if basis is not None and not isinstance(basis, str):
         dictionary: Any = bases.as_basis(basis, task.sides, task.order)
         if dictionary.is_complex and not np.iscomplexobj(task.readings):
-            raise ValueError("basis is complex, so y must be too; pass y + 0j, and leave real and nonnegative out")
-        is_orthonormal = dictionary.shape[0] == dictionary.shape[1] and np.isclose(dictionary.frame_bound or 0, 1)
-        return [priors.in_basis("given", dictionary)] * bool(is_orthonormal), [Model("given", dictionary, False, False)]
+            raise ValueError(
+                "basis is complex, so y must be too; pass y + 0j, and leave real and nonnegative out"
+            )
+        is_orthonormal = dictionary.shape[0] == dictionary.shape[1] and np.isclose(
+            dictionary.frame_bound or 0, 1
+        )
+        return [priors.in_basis("given", dictionary)] * bool(is_orthonormal), [
+            Model("given", dictionary, False, False)
+        ]
     names = [basis or "identity"] if not is_auto else ["identity"]
     names += [LOCAL, *_BASES] if is_auto and task.operator.shape[1] >= _SHORTEST else []
     candidates, models = [], []
@@ -131,7 +166,9 @@ def _candidates(task: Task, basis: Any, denoiser: Any) -> tuple[list[priors.Prio
             candidates.append(priors.blended(name, filters, local_filters, cosines))
             models.append(Model(name, variation=True))
         else:
-            synthesis: Operator = cosines if name == "dct" else bases.basis(name, task.sides, order=task.order)
+            synthesis: Operator = (
+                cosines if name == "dct" else bases.basis(name, task.sides, order=task.order)
+            )
             candidates.append(priors.in_basis(name, synthesis))
             models += [Model(name, synthesis)] * (not is_auto or name in _BASES[:2])
     return candidates, models
@@ -150,12 +187,17 @@ def _within_range(task: Task) -> Task:
 
 
 def _nmse_db(estimate: Estimate) -> np.ndarray:
-    power = estimate.x.var(axis=1) + estimate.mse
+    # A constant signal has no power about its mean, and only rounding for an error.
+    power = estimate.x.var(axis=1) + estimate.mse + 1e-12 * energy(estimate.x) / estimate.x.shape[1]
     return decibels(np.where(estimate.x.any(axis=1), estimate.mse / (power + TINY), 0))
 
 
 def _is_stuck(task: Task, choice: Choice) -> np.ndarray:
     """Whether a sparse prior has spent nearly all the readings on fitting, with an error still to show."""
     estimate = choice.estimate
-    spent = estimate.mse / estimate.tau / task.rate if choice.basis == "identity" and estimate.r is not estimate.x else 0
-    return (spent > 0.85) & (_nmse_db(estimate) > -25) & (task.rate < 1)
+    spent = (
+        estimate.mse / estimate.tau / task.rate
+        if choice.basis == "identity" and estimate.r is not estimate.x
+        else 0
+    )
+    return (spent > 0.85) & (_nmse_db(estimate) > _SETTLED_DB) & (task.rate < 1)

@@ -48,7 +48,9 @@ class Recovery:
 
         if np.iscomplexobj(self.x):
             real, imaginary = (part(np.stack([self.x, self._debiased])) for part in (np.real, np.imag))
-            ends = bounds(real[0], real[1], reach / 2**0.5) + 1j * bounds(imaginary[0], imaginary[1], reach / 2**0.5)
+            ends = bounds(real[0], real[1], reach / 2**0.5) + 1j * bounds(
+                imaginary[0], imaginary[1], reach / 2**0.5
+            )
         else:
             ends = np.maximum(bounds(self.x, self._debiased, reach), 0 if self._nonnegative else -np.inf)
         return ends[0], ends[1]

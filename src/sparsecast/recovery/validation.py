@@ -1,25 +1,30 @@
-"""The fallback for a matrix that message passing does not suit: certified solves, chosen on held-out readings."""
+"""The fallback for a matrix that message passing does not suit: a certified solve, chosen by validation."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import TINY, energy, probe_rng
+from ..arrays import TINY, energy, probe_rng, standard_normal
 from ..operators import Operator
 from ..penalties import L1, TV
 from ..solvers import ConvergenceError, solve
+from ..solvers.dispatch import sketch
 from ..solvers.message_passing import Estimate
+from ..solvers.solve import pose
+from .held_out import HeldOut
 from .priors import Prior
 from .task import Choice, Task
 
-_FOLDS = 10
-_ENOUGH_HELD_OUT = 300
-_RATIO = 10**0.5  # between the values of λ that are tried
-_STEPS = 14
-_SEARCH_TOL, _FINAL_TOL = 1e-2, 1e-4
+_SHARES = 10 ** -np.arange(0.5, 5.1, 0.5)  # of the largest useful λ
+_SKETCH_ITERATIONS = 60
+_TOLERANCE = 1e-4
+_DROPPED = 1.3  # times the leader's score
+# Held-out readings do not show the bias that a large λ leaves in the measured directions. So of the values
+# that score within this factor of the best, the smallest is taken.
+_AS_GOOD = 1.03
+_MEDIAN_OF_SQUARED_NORMAL = 0.455
 
 
 @dataclass(frozen=True)
@@ -31,88 +36,97 @@ class Model:
     variation: bool = False
     has_offset: bool = True
 
-    def fit(self, task: Task, lams: np.ndarray, tol: float) -> np.ndarray:
-        """The estimates, as rows. A rough one that falls short of its tolerance still serves the search."""
-        offsets = task.offsets * self.has_offset
-        bounded = task.nonnegative and self.synthesis is None and (self.variation or not self.has_offset)
-        options: dict[str, Any] = {"basis": self.synthesis, "shape": task.sides, "order": task.order, "tol": tol}
-        options["penalty"] = TV(nonnegative=bounded) if self.variation else L1(nonnegative=bounded)
-        readings, offsets = (task.readings, 0 * offsets) if bounded or not self.has_offset else (task.centred, offsets)
-        try:
-            return solve(task.operator, readings.T, lams, **options).x.T + offsets
-        except ConvergenceError as error:
-            if tol < _SEARCH_TOL:
-                raise
-            return error.result.x.T + offsets
+    def fit(self, task: Task, lam: float) -> np.ndarray:
+        """The certified estimates, as rows."""
+        penalty, readings, offsets = self._terms(task)
+        options: dict[str, Any] = {
+            "basis": self.synthesis,
+            "shape": task.sides,
+            "order": task.order,
+            "tol": _TOLERANCE,
+        }
+        return solve(task.operator, readings.T, lam, penalty=penalty, **options).x.T + offsets
 
-    def largest_lams(self, task: Task) -> np.ndarray:
-        """About where the estimate stops being constant. Signals share one λ, since they share the noise."""
-        pull = task.operator.backward(task.centred if self.has_offset else task.readings)
+    def sketches(self, task: Task, lams: np.ndarray) -> list[np.ndarray]:
+        """Rough estimates at each λ, each begun from the last."""
+        penalty, readings, offsets = self._terms(task)
+        problem = pose(task.operator, readings.T, penalty, self.synthesis, task.sides, task.order, False)[0]
+        fits, x = [], None
+        for lam in lams:
+            x = sketch(replace(problem, lam=np.full(len(readings), lam)), _SKETCH_ITERATIONS, x)
+            fits.append((x if self.synthesis is None else self.synthesis.forward(x)) + offsets)
+        return fits
+
+    def lams(self, task: Task) -> np.ndarray:
+        """Down from where the estimate stops being constant. Signals share λ, since they share the noise."""
+        pull = task.operator.backward(self._terms(task)[1])
         pull = pull if self.synthesis is None else self.synthesis.backward(pull)
-        return np.full(len(pull), np.median(np.abs(pull).max(axis=1)) + TINY**0.5)
+        return (np.median(np.abs(pull).max(axis=1)) + TINY**0.25) * _SHARES
+
+    def _terms(self, task: Task) -> tuple[Any, np.ndarray, np.ndarray]:
+        """The penalty, the readings that it is to explain, and the offsets that were taken out of them."""
+        bounded = task.nonnegative and self.synthesis is None
+        penalty = TV(nonnegative=bounded) if self.variation else L1(nonnegative=bounded)
+        if self.has_offset and not bounded:
+            return penalty, task.centred, task.offsets
+        return penalty, task.readings, 0 * task.offsets
 
 
-class HeldOut:
-    """Splits of the readings, each into those to fit and those to predict."""
-
-    def __init__(self, task: Task) -> None:
-        self.task = task
-        count, m = task.readings.shape
-        # The few huge readings of a structured matrix, such as a picture's lowest frequencies, always stay in.
-        sizes = np.sqrt(energy(task.centred.T))
-        ordinary = probe_rng().permutation(np.flatnonzero(sizes <= 5 * np.median(sizes)))
-        folds = np.array_split(ordinary, min(_FOLDS, ordinary.size))
-        self.folds = folds[: -(-_ENOUGH_HELD_OUT // (count * folds[0].size))]
-        self.parts = [task.on_rows(np.setdiff1d(np.arange(m), fold)) for fold in self.folds]
-
-    def misses(self, fits: list[np.ndarray]) -> np.ndarray:
-        """The size of the error in each held-out reading, given each part's estimates."""
-        pairs = zip(fits, self.folds, strict=True)
-        return np.abs(np.hstack([(self.task.readings - self.task.operator.forward(x))[:, fold] for x, fold in pairs]))
-
-    def score(self, fits: list[np.ndarray]) -> float:
-        return float(self.misses(fits).mean())
+class _Trial(NamedTuple):
+    score: float
+    model: Model
+    lam: float
+    misses: np.ndarray
 
 
 def validated(task: Task, models: list[Model], rival: tuple[Prior, Choice] | None) -> Choice:
     """The best of `models` at its best λ, unless `rival`, from message passing, predicts as well."""
     held_out = HeldOut(task)
-    tried = [min(_path(held_out, model), key=lambda trial: trial[0]) for model in models]
+    trials = _ranked(held_out, models)
     if rival is not None:
         prior, choice = rival
-        if held_out.score([prior.start(part).run(*prior.effort).x for part in held_out.parts]) <= min(t[0] for t in tried):
+        if held_out.misses_of(prior.estimate).mean() <= trials[0].score:
             return choice
-    ranked = sorted(zip(tried, models, strict=True), key=lambda pair: pair[0][0])
-    for (_, lams, fits), model in ranked[:-1]:
+    for trial in trials[:-1]:
         with suppress(ConvergenceError):
-            return _final(held_out, model, lams, fits)
-    (_, lams, fits), model = ranked[-1]
-    return _final(held_out, model, lams, fits)
+            return _final(task, trial)
+    return _final(task, trials[-1])
 
 
-def _path(held_out: HeldOut, model: Model) -> Iterator[tuple[float, np.ndarray, list[np.ndarray]]]:
-    """The score, λ and each part's estimates, down the path until a smaller λ has stopped helping."""
-    lams, scores = model.largest_lams(held_out.task), [np.inf, np.inf]
-    for _ in range(_STEPS):
-        lams = lams / _RATIO
-        fits = [model.fit(part, lams, _SEARCH_TOL) for part in held_out.parts]
-        scores.append(held_out.score(fits))
-        yield scores[-1], lams, fits
-        if len(scores) > 5 and scores[-1] > 0.99 * min(scores[:-2]):
-            return
+def _ranked(held_out: HeldOut, models: list[Model]) -> list[_Trial]:
+    """Each model that kept up with the leader, at its chosen λ, best first."""
+    lams = {model: model.lams(held_out.task) for model in models}
+    misses: dict[Model, list[np.ndarray]] = {model: [] for model in models}
+    for index, part in enumerate(held_out.parts):
+        for model, own in misses.items():
+            own.append(held_out.misses(index, np.stack(model.sketches(part, lams[model]))))
+        scores = {model: np.concatenate(own, axis=-1).mean(axis=(1, 2)) for model, own in misses.items()}
+        if (index + 1) * misses[model][0][0].size >= 60:
+            lead = min(own.min() for own in scores.values())
+            misses = {model: own for model, own in misses.items() if scores[model].min() <= _DROPPED * lead}
+    trials = []
+    for model, own in misses.items():
+        chosen = np.flatnonzero(scores[model] <= _AS_GOOD * scores[model].min())[-1]
+        trials.append(
+            _Trial(scores[model].min(), model, lams[model][chosen], np.concatenate(own, -1)[chosen])
+        )
+    return sorted(trials, key=lambda trial: trial.score)
 
 
-def _final(held_out: HeldOut, model: Model, lams: np.ndarray, fits: list[np.ndarray]) -> Choice:
-    task = held_out.task
-    (m, n), x = task.operator.shape, model.fit(task, lams, _FINAL_TOL)
-    left_out = np.mean(held_out.misses(fits) ** 2, axis=1)
+def _final(task: Task, trial: _Trial) -> Choice:
+    operator, model, x = task.operator, trial.model, trial.model.fit(task, trial.lam)
+    left_out = np.median(trial.misses**2, axis=1) / _MEDIAN_OF_SQUARED_NORMAL
     # A fit with d degrees of freedom shrinks the noise by 1 − d/m, and its predictions magnify it as much.
-    fitted = energy(task.readings - task.operator.forward(x)) / m
+    fitted = energy(task.readings - operator.forward(x)) / operator.shape[0]
     noise_var = float(np.median(np.sqrt(fitted * left_out))) if task.noise_var is None else task.noise_var
-    # Held-out readings show the error in directions like the measured ones. The jackknife shows the rest.
-    seen = np.maximum(left_out - noise_var, 0) / (task.resolvent.typical * min(m, n) / m + TINY)
-    swing = np.mean([energy(fit - x) / n for fit in fits], axis=0) * (m / held_out.folds[0].size - 1)
-    mse = np.maximum(seen, swing / 2)
+    # Held-out readings show the error in directions like the measured ones. A rehearsal on a signal of the
+    # same kind, but moved, shows what the matrix is blind to.
+    stand_in = np.roll(x, x.shape[1] // 3 | 1, axis=1)
+    noise = np.sqrt(noise_var) * standard_normal(probe_rng(), task.readings.shape, np.iscomplexobj(x))
+    rehearsal = replace(task, readings=operator.forward(stand_in) + noise)
+    lams = model.lams(task)
+    blind = energy(model.sketches(rehearsal, lams[lams >= trial.lam])[-1] - stand_in) / x.shape[1]
+    mse = np.maximum((left_out - noise_var) / (task.resolvent.strength + TINY), blind)
     penalty = "total variation" if model.variation else f"l1 in the {model.name} basis"
-    method = f"a certified solve of {penalty}, with lam = {lams[0]:.3g} by cross-validation"
+    method = f"a certified solve of {penalty}, with lam = {trial.lam:.3g} by cross-validation"
     return Choice(model.name, method, Estimate(x, x, mse, mse, noise_var, left_out))

@@ -15,6 +15,7 @@ from .splitting import douglas_rachford, vamp
 
 Method = Callable[[Run], None]
 
+_ROUGH = 1e-3
 _TINY_PROBLEM = 160 * 80  # entries, below which the exact method is also the quickest
 _MAX_COLUMN_ENTRIES = 2**25  # up to this, the columns of a matrix-free operator may be written out
 
@@ -27,6 +28,19 @@ def minimise(problem: Problem, tol: float, start: Array = None, report: Reporter
         if not run.pending.size:
             break
     return run
+
+
+def sketch(problem: Problem, iterations: int, start: Array = None) -> Array:
+    """A rough answer for a fixed effort, with no promise."""
+    if problem.separable:
+        run = Run(problem, _ROUGH, start)
+        douglas_rachford(run, iterations)
+        return run.x
+    rows = np.arange(problem.lam.size)[:, None]
+    runs = [Run(problem.select(row), _ROUGH, None if start is None else start[row]) for row in rows]
+    for run in runs:
+        variation_splitting(run, iterations=iterations)
+    return np.vstack([run.x for run in runs])
 
 
 def _lazy(module: str, name: str) -> Callable[..., None]:

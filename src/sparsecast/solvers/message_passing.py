@@ -44,11 +44,11 @@ class MessagePassing:
     ) -> None:  # fmt: skip
         self.resolvent, self.readings, self.denoiser = resolvent, readings, denoiser
         self.blocks, self.learns_noise = blocks, noise_var is None
-        m, n = resolvent.operator.shape
+        n = resolvent.operator.shape[1]
         self.anchor = np.zeros((len(readings), n), readings.dtype) + (0 if start is None else start)
         self.residual = readings if start is None else readings - resolvent.operator.forward(self.anchor)
-        power = self._whitened_power(self.residual) + TINY**0.5
-        self.strength = resolvent.typical * min(m, n) / m  # a reading's power over x's
+        power = self._whitened_power(self.residual) + TINY**0.25
+        self.strength = resolvent.strength
         self.floor = _NOISE_FLOOR * float(power.mean())
         self.noise_var = max(1e-3 * float(power.mean()) if noise_var is None else noise_var, self.floor)
         self.variance = np.repeat(power[:, None] / self.strength, blocks, axis=1)  # of the anchor's error
@@ -94,7 +94,9 @@ class MessagePassing:
             return
         old, worse = self.best, ~(new.left_out < 1.1 * self._least)
         self._stale = (
-            0 if np.mean(np.log(np.fmin(new.left_out / self._least, 1) + TINY)) < -2e-3 else self._stale + 1
+            0
+            if np.mean(np.log(np.fmin(new.left_out / (self._least + TINY), 1) + TINY)) < -2e-3
+            else self._stale + 1
         )
         self._least = np.fmin(self._least, new.left_out)
         if worse.any():

@@ -1,12 +1,16 @@
-"""Choosing the LASSO's λ from the data, by generalised cross-validation along the path."""
+"""Choosing the LASSO's λ from the data."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import TINY, energy, like, to_numpy
+from ..operators.mixing import mixing_fault
 from ..penalties import ElasticNet
+from ..signals.learned import LearnedPrior
 from .dispatch import minimise
+from .message_passing import MessagePassing
 from .problem import Problem
 
 _RATIO = 1.2
@@ -14,48 +18,57 @@ _STRETCH = 8  # values solved together before asking whether to go on
 _STEPS = 80  # down to 5e-7 of the largest useful λ
 _SMOOTHING = 2.0  # in steps: the support's size, and so the score, jumps about along the path
 
+#: The logarithm of an error estimate for each solution along a path. NaN where it cannot be trusted.
+Score = Callable[[np.ndarray], np.ndarray]
+
 
 def best_lam(problem: Problem) -> np.ndarray:
-    """For each signal, the λ that would best predict a reading that was left out."""
-    penalty = problem.penalty
+    """For each signal, the λ whose solution is expected to lie nearest the truth.
+
+    That is the solution nearest the posterior mean, where message passing can find it. For other matrices it
+    is the one that would best predict a reading left out, by generalised cross-validation.
+    """
+    penalty, resolvent = problem.penalty, problem.workspace.resolvent
     if not isinstance(penalty, ElasticNet) or penalty.ridge:
         raise ValueError("lam is 'auto', which serves the l1 penalty only; give a number, or use recover")
-    return np.array([_search(problem.select(np.array([row]))) for row in range(problem.lam.size)])
+    mixes = not mixing_fault(resolvent)
+    singles = (problem.select(np.array([row])) for row in range(problem.lam.size))
+    return np.array([_search(one, _distance(one) if mixes else _validation(one)) for one in singles])
 
 
-def _search(problem: Problem) -> float:
-    (m, n), y = problem.operator.shape, to_numpy(problem.readings)
-    weights = problem.penalty.l1_weights(n)
+def _distance(problem: Problem) -> Score:
+    resolvent = problem.workspace.resolvent
+    prior = LearnedPrior(0.4 * float(resolvent.shares.sum()))
+    mean = MessagePassing(resolvent, to_numpy(problem.readings), prior, None).run(300, 0.01)
+    return lambda x: np.log(energy(x - mean.x) / x.shape[1] + mean.mse + TINY)
+
+
+def _validation(problem: Problem) -> Score:
+    m, y = problem.operator.shape[0], to_numpy(problem.readings)
+
+    def score(x: np.ndarray) -> np.ndarray:
+        # A small complex entry is free in modulus, but hardly in phase.
+        left = m - np.count_nonzero(x, axis=1) * (0.75 if np.iscomplexobj(x) else 1)
+        left = np.where(left > max(2, 0.02 * m), left, np.nan)  # with fewer, the score is mostly noise
+        return np.log(energy(y - problem.operator.forward(x)) / left**2 + TINY)
+
+    return score
+
+
+def _search(problem: Problem, score: Score) -> float:
+    y, weights = to_numpy(problem.readings), problem.penalty.l1_weights(problem.operator.shape[1])
     largest = np.max(np.abs(problem.operator.backward(y)[0]) / np.where(weights > 0, weights, np.inf))
     lams, scores = (largest or 1.0) / _RATIO ** np.arange(_STEPS), np.empty(0)
-    for start in range(0, _STEPS, _STRETCH):
-        readings = like(np.repeat(y, _STRETCH, axis=0), problem.readings)
-        part = replace(problem, readings=readings, lam=lams[start : start + _STRETCH])
-        x = to_numpy(minimise(part, 1e-3).x)
-        residual = y - problem.operator.forward(x)
-        freedom = (x != 0).astype(float)
-        if np.iscomplexobj(x):  # a small entry is free in modulus, but hardly in phase
-            strength = problem.operator.mean_column_energy()
-            threshold = (
-                part.lam[:, None]
-                * weights
-                / (strength * np.maximum(1 - 0.6 * freedom.sum(axis=1, keepdims=True) / m, 0.1))
-            )
-            freedom *= 1 - threshold / (2 * (np.abs(x) + threshold + TINY))
-        left = 1 - freedom.sum(axis=1) / m
-        # With few degrees of freedom left, the score is mostly noise.
-        trusted = np.cumprod(left * m > max(2, 0.02 * m)).astype(bool)
-        scores = np.r_[scores, np.log(energy(residual)[trusted] / left[trusted] ** 2 + TINY)]
-        if not trusted.all() or scores[-1] > scores.min() + 0.1:
+    readings = like(np.repeat(y, _STRETCH, axis=0), problem.readings)
+    for stretch in lams.reshape(-1, _STRETCH):
+        own = score(to_numpy(minimise(replace(problem, readings=readings, lam=stretch), 1e-3).x))
+        scores = np.r_[scores, own[np.cumsum(np.isnan(own)) == 0]]
+        if np.isnan(own).any() or scores[-1] > scores.min() + 0.05:
             break
     if not scores.size:
         return lams[0]
-    steps = np.arange(scores.size)
     # A local parabola smooths without moving the minimum, as a moving average would.
-    smooth = [
-        np.polyfit(
-            steps - k, scores, min(2, scores.size - 1), w=np.exp(-np.abs(steps - k) / (2 * _SMOOTHING)) ** 2
-        )[-1]
-        for k in steps
-    ]
+    offsets = np.arange(scores.size) - np.arange(scores.size)[:, None]
+    degree = min(2, scores.size - 1)
+    smooth = [np.polyfit(k, scores, degree, w=np.exp(-np.abs(k) / _SMOOTHING))[-1] for k in offsets]
     return lams[np.argmin(smooth)]
