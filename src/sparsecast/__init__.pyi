@@ -24,6 +24,14 @@ from .penalties import L2 as L2
 from .penalties import TV as TV
 from .penalties import ElasticNet as ElasticNet
 from .penalties import Penalty as Penalty
+from .planning import Alternative as Alternative
+from .planning import Design as Design
+from .planning import NoiseLimit as NoiseLimit
+from .planning import UnreachableError as UnreachableError
+from .planning import load as load
+from .planning import max_density as max_density
+from .planning import max_noise as max_noise
+from .planning.plan import plan as plan
 from .recovery import Recovery as Recovery
 from .recovery import TooFewReadingsWarning as TooFewReadingsWarning
 from .recovery.recover import recover as recover

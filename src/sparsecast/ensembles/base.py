@@ -21,6 +21,10 @@ class ScalarStage:
     slope: Array  # R
     mse: Array
 
+    def padded(self, share: Array) -> "ScalarStage":
+        """The stage of a longer signal, of which this is that `share` and the rest is known to be zero."""
+        return ScalarStage(self.step, self.noise, share * self.slope, share * self.mse)
+
     @cached_property
     def _slack(self) -> Array:
         return np.maximum(1 - self.slope, 1e-15)

@@ -32,10 +32,11 @@ def ensemble_of(A: Any, signal: Signal) -> tuple[Ensemble, float]:
             "Measure its error with sparsecast.simulate, which takes any matrix"
         )
     scale, complex_ = float(resolvent.eigenvalues @ resolvent.shares), operator.is_complex
-    if resolvent.eigenvalues.size == 1 and m <= n:
-        return (
-            TOrthogonal(blocks, complex=complex_) if blocks > 1 else RowOrthogonal(m / n, complex=complex_)
-        ), scale
+    is_flat = resolvent.eigenvalues.size == 1
+    if blocks > 1 and m <= n and (is_flat or m * blocks > n):
+        return TOrthogonal(blocks, rate=m / n, complex=complex_), scale
+    if is_flat and m <= n:
+        return RowOrthogonal(m / n, complex=complex_), scale
     return RotationallyInvariant(
         m / n, resolvent.eigenvalues, weights=resolvent.shares, complex=complex_
     ), scale

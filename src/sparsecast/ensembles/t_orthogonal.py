@@ -33,8 +33,7 @@ class TOrthogonal(Ensemble):
         """Each block sees the noise plus the other blocks' errors."""
         width = 1 / (self.rate * self.blocks)
         # A tall block is a square one whose extra entries are known to be zero.
-        filled = np.minimum(width, 1)
-        square = ScalarStage(scalar.step, scalar.noise, filled * scalar.slope, filled * scalar.mse)
+        square = scalar.padded(np.minimum(width, 1))
 
         def others(own: Array) -> Array:
             everyone = np.maximum(width, 1) * self.blocks

@@ -278,6 +278,41 @@ class SideBySide(Operator):
         return namespace(y).concat([block.backward(y) for block in self.blocks], axis=-1)
 
 
+class Masks(Operator):
+    """A matrix of ±1, shown as 1 and 0."""
+
+    def __init__(self, signs: Operator) -> None:
+        super().__init__(signs.shape)
+        self.signs = signs
+
+    def forward(self, x: Array) -> Array:
+        return (self.signs.forward(x) + namespace(x).sum(x, axis=-1, keepdims=True)) / 2
+
+    def backward(self, y: Array) -> Array:
+        return (self.signs.backward(y) + namespace(y).sum(y, axis=-1, keepdims=True)) / 2
+
+
+class Complement(Operator):
+    """Coordinates in the space orthogonal to `direction`, by a Householder reflection."""
+
+    def __init__(self, direction: np.ndarray) -> None:
+        super().__init__((direction.size - 1, direction.size), is_complex(direction))
+        self.gram = orthogonal_rows(1)
+        mirror = direction / np.linalg.norm(direction)
+        mirror[0] += np.sign(mirror[0]) or 1
+        self._mirror = mirror * (2 / energy(mirror)) ** 0.5
+
+    def forward(self, x: Array) -> Array:
+        return self._reflect(x)[..., 1:]
+
+    def backward(self, y: Array) -> Array:
+        return self._reflect(np.concatenate([np.zeros_like(y[..., :1]), y], axis=-1))
+
+    def _reflect(self, x: np.ndarray) -> np.ndarray:
+        mirror = self.table("mirror", self._mirror, x)
+        return x - np.vecdot(mirror, x)[..., None] * mirror
+
+
 class RealInput(Operator):
     """A complex operator restricted to real signals: its real part stacked on its imaginary part."""
 

@@ -53,15 +53,23 @@ class Subsampled(Operator):
     """Chosen rows of an orthogonal transform of the signal, after flipping and shuffling its entries.
 
     Entry j of the signal is multiplied by `signs[j]` and put at `places[j]`. The transform may be longer
-    than the signal, and then sees zeros elsewhere. The scale makes trace(A Aᴴ) = n.
+    than the signal, and then sees zeros elsewhere. Reading i is multiplied by `flips[i]`, if they are given.
+    The scale makes trace(A Aᴴ) = n.
     """
 
-    def __init__(self, kind: str, length: int, rows: np.ndarray, signs: np.ndarray, places: np.ndarray):
+    def __init__(
+        self, kind: str, length: int, rows: np.ndarray, signs: np.ndarray, places: np.ndarray,
+        flips: np.ndarray | None = None,
+    ) -> None:  # fmt: skip
         self.kind, self.length, self.rows, self.signs, self.places = kind, length, rows, signs, places
+        self.flips = np.ones(rows.size) if flips is None else flips
         self.transform = TRANSFORMS[kind](length)
         super().__init__((rows.size, signs.size), self.transform.is_complex)
         self._flip = Diagonal(signs * math.sqrt(length / rows.size))
-        self._shuffle, self._pick = Selection(places, length), Selection(rows, length)
+        self._shuffle = Selection(places, length)
+        self._pick: Operator = Selection(rows, length)
+        if self.flips.min() < 0:
+            self._pick = Product(Diagonal(self.flips), self._pick)
         if length == signs.size:
             self.gram = orthogonal_rows(length / rows.size)
 
@@ -123,18 +131,21 @@ def _checked_rows(rows: Any, length: int) -> np.ndarray:
     return values.astype(np.intp)
 
 
-def t_orthogonal(n: int, blocks: int, *, rng: Seed = None, kind: str = "dct") -> SideBySide:
-    """[O₁ … O_T]: `blocks` independently randomised square transforms side by side, so m = n / blocks."""
+def t_orthogonal(
+    n: int, blocks: int, *, m: int | None = None, rng: Seed = None, kind: str = "dct"
+) -> SideBySide:
+    """[O₁ … O_T]: `blocks` independently randomised transforms side by side, square unless `m` is given."""
     n, blocks = checks.count("n", n), checks.count("blocks", blocks)
     if n % blocks:
         raise ValueError(f"blocks is {blocks}, which does not divide n = {n}")
-    generator, m = np.random.default_rng(rng), n // blocks
+    generator, width = np.random.default_rng(rng), n // blocks
+    m = width if m is None else checks.count("m", m, 1, n)
     parts: list[Operator] = []
     for _ in range(blocks):
-        block = _subsampled(checks.one_of("kind", kind, TRANSFORMS), m, m, generator, None)
+        block = _subsampled(checks.one_of("kind", kind, TRANSFORMS), max(m, width), m, generator, None)
         # Without its own row order and signs, Oₛᴴ Oₜ would be a mere signed permutation.
-        block = Subsampled(kind, block.length, generator.permutation(block.rows), block.signs, block.places)
-        parts.append(Product(Diagonal(generator.choice([-1.0, 1.0], m)), block))
+        rows, flips = generator.permutation(block.rows), generator.choice([-1.0, 1.0], m)
+        parts.append(Subsampled(kind, block.length, rows, block.signs[:width], block.places[:width], flips))
     return SideBySide(parts)
 
 

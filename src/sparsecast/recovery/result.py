@@ -1,6 +1,6 @@
 """What `recover` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -54,6 +54,11 @@ class Recovery:
         else:
             ends = np.maximum(bounds(self.x, self._debiased, reach), 0 if self._nonnegative else -np.inf)
         return ends[0], ends[1]
+
+    def flattened(self, n: int) -> "Recovery":
+        """The same, with each image of `n` pixels flattened by rows."""
+        shape = (n, *np.shape(self.mse))
+        return replace(self, x=self.x.reshape(shape), _debiased=self._debiased.reshape(shape))
 
     def __repr__(self) -> str:
         return describe(self, "x", "mse", "nmse_db", "noise_var", "method", "too_few_readings")

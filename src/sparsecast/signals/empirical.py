@@ -18,12 +18,14 @@ _MAX_WINDOWS = 256
 class Empirical(Signal):
     """A real signal, an image (if 2-D), or a list of several, taken to be compressible in `basis`.
 
-    `basis` is `"identity"`, `"dct"` or an orthogonal wavelet. The blocks are the basis's bands. Power is
-    taken about each example's own mean, so an offset changes no prediction.
+    `basis` is `"identity"`, `"dct"` or an orthogonal wavelet. If it is left out, `plan` chooses it and the
+    other verbs use `"sym8"`. The blocks are the basis's bands. Power is taken about each example's own mean,
+    so an offset changes no prediction.
     """
 
-    def __init__(self, example: Any, basis: str = "sym8") -> None:
-        self.examples, self.basis = as_examples(example), basis
+    def __init__(self, example: Any, basis: str | None = None) -> None:
+        self.examples, self.basis_was_given = as_examples(example), basis is not None
+        self.basis = basis = "sym8" if basis is None else basis
         self.shape = self.examples[0].shape
         if any(other.shape != self.shape for other in self.examples):
             raise ValueError("example lists signals of different shapes; cut them to one shape")
@@ -49,7 +51,9 @@ class Empirical(Signal):
         return signals[rng.integers(len(signals), size=count)]
 
     def at_size(self, n: int) -> "Empirical":
-        return self if n == math.prod(self.shape) else Empirical(windows(self.examples, n), self.basis)
+        if n == math.prod(self.shape):
+            return self
+        return Empirical(windows(self.examples, n), self.basis if self.basis_was_given else None)
 
     def mixture(self, stretches: np.ndarray, *, complex_: bool, smooth: bool) -> Mixture:
         if smooth:
@@ -97,23 +101,27 @@ def windows(examples: list[np.ndarray], n: int) -> list[np.ndarray]:
     return [cuts[index] for index in chosen]
 
 
-def histograms(rows: np.ndarray, ratio: float) -> Mixture:
+def histograms(
+    rows: np.ndarray, ratio: float, finest: float = 0, shares: np.ndarray | None = None
+) -> Mixture:
     """Point masses on one geometric grid, with a column of weights for each row of real numbers.
 
-    Each value is shared between its two neighbouring nodes so as to keep its square.
+    Each value is shared between its two neighbouring nodes so as to keep its square. The grid stops near
+    `finest`. The values in a row are equally likely, unless `shares` says otherwise.
     """
     sizes = np.abs(rows)
     top = max(sizes.max(), 1e-150)
-    exponents = np.arange(-math.ceil(math.log(1e7, ratio)), 1)
+    exponents = np.arange(-math.ceil(math.log(max(top / max(finest, 1e-7 * top), ratio), ratio)), 1)
     grid = top * np.r_[0, ratio**exponents]
+    shares = np.full(rows.shape[1], 1 / rows.shape[1]) if shares is None else shares
     upper = np.clip(np.searchsorted(grid, sizes), 1, grid.size - 1)
     upper_share = (sizes**2 - grid[upper - 1] ** 2) / (grid[upper] ** 2 - grid[upper - 1] ** 2)
     nodes = np.r_[-grid[:0:-1], grid]
     sign, origin = np.where(rows < 0, -1, 1), grid.size - 1 + nodes.size * np.arange(len(rows))[:, None]
     mass = sum(
-        np.bincount((origin + sign * index).ravel(), share.ravel(), nodes.size * len(rows))
+        np.bincount((origin + sign * index).ravel(), (share * shares).ravel(), nodes.size * len(rows))
         for index, share in ((upper, upper_share), (upper - 1, 1 - upper_share))
     )
-    weights = np.reshape(mass, (len(rows), -1)).T / rows.shape[1]
+    weights = np.reshape(mass, (len(rows), -1)).T
     used = weights.any(axis=1)
     return Mixture.points(nodes[used], weights[used])

@@ -81,11 +81,11 @@ def require_signal(signal: Any) -> None:
         )
 
 
-def as_estimator(estimator: Any) -> Penalty | None:
+def as_estimator(estimator: Any, also: str = "'bayes'") -> Penalty | None:
     """The separable penalty that `estimator` names, or None for the Bayes estimator."""
     if isinstance(estimator, str) and estimator == "bayes":
         return None
-    penalty = as_penalty(estimator, "estimator", also="'bayes'")
+    penalty = as_penalty(estimator, "estimator", also)
     if isinstance(penalty, TV):
         raise ValueError("estimator is total variation, which the theory does not cover: it is not separable")
     return penalty

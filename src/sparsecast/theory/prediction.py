@@ -68,6 +68,16 @@ class Prediction:
         return self._mean(self._selected)
 
     @property
+    def degrees_of_freedom(self) -> Array:
+        """The mean slope R of the scalar map: the share of n directions that the estimate fits freely."""
+        return self._mean(self._basics[1])
+
+    @cached_property
+    def error_variance(self) -> Array:
+        """The variance that the effective noise gives to one component's squared error."""
+        return self._mean(self._over_components(ScalarChannel.error_variance))
+
+    @property
     def detection_rate(self) -> Array:
         """The share of the true non-zeros that the estimate keeps."""
         return self._mean(self._selected, ~self._settings.source.is_zero)

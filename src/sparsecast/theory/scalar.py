@@ -102,6 +102,11 @@ class ScalarChannel:
     def estimate_power(self) -> Array:
         return self.nodes.mean(self.estimate**2)
 
+    def error_variance(self) -> Array:
+        """The variance of the squared error."""
+        squared = (self.estimate - self.nodes.signal) ** 2 + self.nodes.uncertainty
+        return self.nodes.mean((squared - self.nodes.mean(squared)[..., None]) ** 2)
+
     def cost(self) -> Array:
         """E[c(estimate)]."""
         if self.penalty is None:

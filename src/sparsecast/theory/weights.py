@@ -11,10 +11,12 @@ from ..signals import Signal
 from .fixed_point import Settings
 from .predict import predict, solve_with_limits
 from .scalar import ScalarChannel
+from .source import Source, source_of
 
 _LARGEST_THRESHOLD = 6.0  # in effective noise deviations; an empty block would ask for infinity
 _THRESHOLDS = np.linspace(0, _LARGEST_THRESHOLD, 49)
 _ROUNDS = 40
+_SPARSEST = 1e4  # the most entries for each measurement that a search allows for
 
 
 def optimal_weights(
@@ -33,6 +35,32 @@ def optimal_weights(
     return penalty.with_weights(weights / weights.mean())
 
 
+def bearable_noise(signal: Signal, mse: float, weighted: bool, nonnegative: bool) -> tuple[float, np.ndarray]:
+    """The most effective noise τ at which l1 keeps its error within `mse`, and each block's threshold / √τ.
+
+    This is the scalar stage alone, so it ranks bases and sets weights for every ensemble at once.
+    """
+    source, noises = source_of(signal, L1(), 1, signal.complex, ()), mse * np.geomspace(1, 2 * _SPARSEST, 20)
+    errors = _block_errors(source, nonnegative, noises[None, None])
+    if not weighted:
+        errors = errors.sum(axis=0, keepdims=True)
+    least = np.log(errors.min(axis=1).sum(axis=0))
+    place = np.interp(np.log(mse), least, np.arange(noises.size))
+    return float(noises[0] * (noises[1] / noises[0]) ** place), _best_thresholds(errors[..., round(place)])
+
+
+def _block_errors(source: Source, nonnegative: bool, noise: np.ndarray) -> np.ndarray:
+    """Each block's share of the error, shaped (block, threshold, noise)."""
+    plain, step = replace(source, penalty_weights=None), np.sqrt(noise) * _THRESHOLDS[:, None]
+    errors = ScalarChannel(plain, L1(nonnegative=nonnegative), step, noise).basics[0]
+    member = source.blocks == np.arange(source.blocks.max() + 1)[:, None]
+    return np.tensordot(member * source.masses[:, 0], errors, 1)
+
+
+def _best_thresholds(errors: np.ndarray) -> np.ndarray:
+    return np.maximum(_THRESHOLDS[errors.argmin(axis=1)], 0.02)
+
+
 def tuned_weights(settings: Settings, state: np.ndarray) -> np.ndarray:
     """λ times each block's weight, for one setting.
 
@@ -42,8 +70,6 @@ def tuned_weights(settings: Settings, state: np.ndarray) -> np.ndarray:
     from scipy.optimize import minimize
 
     source = settings.source
-    blocks = np.arange(source.blocks.max() + 1)
-    member = source.blocks == blocks[:, None]
     if settings.noise_var[0] == 0 and settings.lam[0] == 0:
         state = np.full_like(state, 2 * np.log(1e-7 * settings.amplitude))
 
@@ -53,13 +79,9 @@ def tuned_weights(settings: Settings, state: np.ndarray) -> np.ndarray:
         )
 
     step, noise = settings.unpack(state[:, None])
-    plain = replace(source, penalty_weights=None)
     assert settings.penalty is not None
-    channel = ScalarChannel(
-        plain, settings.penalty.with_weights(None), np.sqrt(noise) * _THRESHOLDS[:, None], noise
-    )
-    errors = member @ (channel.basics[0][..., 0] * source.masses)
-    thresholds = np.maximum(_THRESHOLDS[errors.argmin(axis=1)], 0.02)
+    errors = _block_errors(source, settings.penalty.nonnegative, noise)[..., 0]
+    thresholds = _best_thresholds(errors)
     if settings.lam[0] == 0:
         return thresholds
     scale = np.sqrt(noise.mean()) * settings.lam[0] / step.mean()
@@ -67,6 +89,6 @@ def tuned_weights(settings: Settings, state: np.ndarray) -> np.ndarray:
     def log_error(trial: np.ndarray) -> Array:
         return np.log(np.nan_to_num(solve_with_limits(with_weights(scale * trial))[1][0], nan=1e300))
 
-    bounds = [(1e-3, 3 * _LARGEST_THRESHOLD)] * blocks.size
+    bounds = [(1e-3, 3 * _LARGEST_THRESHOLD)] * thresholds.size
     options = {"maxiter": _ROUNDS, "eps": 1e-5, "ftol": 1e-7}
     return scale * minimize(log_error, thresholds, bounds=bounds, options=options).x

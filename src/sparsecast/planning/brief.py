@@ -1,0 +1,95 @@
+"""What the user asks of a design, checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..arrays import TINY, Array, decibels
+from ..penalties import L0, Penalty
+from ..signals import Blocks, Empirical, Signal
+from ..theory.predict import as_estimator
+
+MAX_LENGTH = 2**24
+PATTERNS = ("any", "binary", "masks")
+#: An error this far below the signal's power counts as exact recovery.
+EXACT_DB = -80.0
+
+
+@dataclass(frozen=True)
+class Brief:
+    signal: Signal
+    n: int
+    target_nmse_db: float | None
+    #: Which of `snr_db`, `noise_var` and `detector_var` was given, and its value.
+    noise: tuple[str, float]
+    #: None means `recover`.
+    penalty: Penalty | None
+    confidence: float
+    patterns: str
+
+    @property
+    def goal_db(self) -> float:
+        return EXACT_DB if self.target_nmse_db is None else self.target_nmse_db
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether a constant is fitted apart from the rest, which uses up one reading."""
+        return isinstance(self.signal, Empirical) or self.patterns == "masks"
+
+    def gain(self, m: int) -> float:
+        """The operator's contrast over that of the ensembles, whose entries have an RMS of 1/√m."""
+        if self.patterns == "masks":
+            return m**0.5 / 2
+        return m**0.5 if self.noise[0] == "detector_var" else 1.0
+
+    def noise_var(self, m: int) -> float:
+        """At the ensembles' scale."""
+        kind, value = self.noise
+        if kind == "snr_db":
+            return self.signal.power * self.n / m * 10 ** (-value / 10)
+        return value / self.gain(m) ** 2 if kind == "detector_var" else value
+
+
+def checked_brief(
+    signal: Any, n: Any, target_nmse_db: Any, noises: dict[str, Any], estimator: Any, confidence: Any, patterns: Any
+) -> Brief:  # fmt: skip
+    if not isinstance(signal, Signal):
+        signal = Empirical(signal)
+    if n is None and isinstance(signal, Empirical):
+        n = signal.signals.shape[1]
+    n = checks.count("n", n, 4, MAX_LENGTH)
+    if isinstance(signal, Blocks):
+        signal.block_length(n)
+    signal = signal.at_size(n)
+    checks.number("the signal's power", signal.power, 0, open_low=True)
+    noise = ("noise_var", 0.0)
+    if target_nmse_db is not None or any(value is not None for value in noises.values()):
+        kind = checks.exactly_one(**noises)
+        noise = kind, checks.number(kind, noises[kind], -200 if kind == "snr_db" else 0)
+    if target_nmse_db is not None:
+        target_nmse_db = checks.number("target_nmse_db", target_nmse_db, -np.inf)
+        if not -100 <= target_nmse_db < 0:
+            raise ValueError(
+                f"target_nmse_db is {target_nmse_db:g}; it must be negative, down to -100: "
+                "-20 asks for an error with 1% of the signal's power"
+            )
+    elif noise[0] == "snr_db" or noise[1] > 0:
+        raise ValueError("noise rules out exact recovery, so give target_nmse_db, such as -20")
+    is_recover = isinstance(estimator, str) and estimator in ("recover", "bayes")
+    penalty = None if is_recover else as_estimator(estimator, also="'recover'")
+    if isinstance(penalty, L0):
+        raise ValueError("estimator is l0, whose theory is no promise about any solver; use 'recover'")
+    if penalty is not None and penalty.weights is not None and penalty.weights.size != signal.block_count:
+        raise ValueError(f"weights needs one entry for each of the signal's {signal.block_count} blocks")
+    confidence = checks.number("confidence", confidence, 0.01, 0.999)
+    return Brief(
+        signal, n, target_nmse_db, noise, penalty, confidence, checks.one_of("patterns", patterns, PATTERNS)
+    )
+
+
+def relative_db(errors: Array, powers: Array) -> np.ndarray:
+    """Each draw's error over its own power. A draw with no fixed point has failed."""
+    ratio = np.where(np.isnan(errors), np.inf, errors) / (powers + 1e-100)
+    return np.clip(decibels(ratio + TINY), -300, 300)

@@ -1,0 +1,86 @@
+"""Planning for `recover`, which has no theory: its error is measured on the signals themselves."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..arrays import decibels, energy, probe_rng, standard_normal
+from ..experiments import Simulation
+from ..parallel import as_worker, thread_map
+from ..recovery import TooFewReadingsWarning, recover
+from ..signals import Empirical
+from .brief import Brief, relative_db
+from .schedule import Schedule
+from .search import first_passing
+
+_ENTRIES = 2**16  # draws times n, at each m that is tried with care
+_SCOUTS = 4
+_ENOUGH_FOR_RANKS = 30
+
+
+@dataclass(frozen=True)
+class Calibration:
+    brief: Brief
+    basis: str = "auto"
+
+    def choose_basis(self, m: int) -> "Calibration":
+        """Keep to the prior that `recover` picks most often, as the design's own solve then will."""
+        if not isinstance(self.brief.signal, Empirical):
+            return replace(self, basis="identity")
+        if self.brief.signal.basis_was_given and self.brief.signal.basis == "identity":
+            return replace(self, basis="identity")
+        chosen = Counter(basis for _, _, basis in self._trials(m, min(_SCOUTS, self._draws // 2)))
+        return replace(self, basis=chosen.most_common(1)[0][0])
+
+    def fewest(self, start: float) -> int | None:
+        """A few draws find the neighbourhood, and many settle the answer."""
+        bounds = (4, self.brief.n)
+        rough = first_passing(
+            lambda m: self.shortfall(m, max(2, self._draws // 8)), start, 0.2 * start, bounds, 0.25 * start
+        )
+        rough = rough or self.brief.n
+        return first_passing(self.shortfall, rough, 0.08 * rough, bounds, 0.17 * rough)
+
+    def shortfall(self, m: int, draws: int | None = None) -> float:
+        errors, powers, _ = zip(*self._trials(m, draws or self._draws), strict=True)
+        levels, confidence = relative_db(np.array(errors), np.array(powers)), self.brief.confidence
+        if levels.size >= _ENOUGH_FOR_RANKS:
+            return float(np.quantile(levels, confidence, method="weibull")) - self.brief.goal_db
+        reach = stdtrit(levels.size - 1, confidence) * (1 + 1 / levels.size) ** 0.5
+        return float(levels.mean() + reach * levels.std(ddof=1)) - self.brief.goal_db
+
+    def summary(self, m: int) -> Simulation:
+        errors, powers, _ = map(np.array, zip(*self._trials(m, self._draws), strict=True))
+        mse, stderr = float(errors.mean()), float(errors.std(ddof=1) / errors.size**0.5)
+        success = float(np.mean(relative_db(errors, powers) <= self.brief.goal_db))
+        nmse_db = float(decibels(mse / self.brief.signal.power))
+        return Simulation(mse, stderr, nmse_db, success, None, self.brief.n, errors.size, None)
+
+    @property
+    def _draws(self) -> int:
+        is_costly = isinstance(self.brief.signal, Empirical)
+        return int(np.clip(_ENTRIES * (1 if is_costly else 4) // self.brief.n, 4, 64 if is_costly else 200))
+
+    def _trials(self, m: int, count: int) -> list[tuple[float, float, str]]:
+        """Each draw's error, its power and the prior that was used."""
+        brief, signal = self.brief, self.brief.signal
+        seeds = probe_rng().integers(2**63, size=count)
+
+        def trial(index: int) -> tuple[float, float, str]:
+            rng = np.random.default_rng(seeds[index])
+            if isinstance(signal, Empirical):  # spread evenly over the examples
+                x = signal.signals[(2 * index + 1) * len(signal.signals) // (2 * count)]
+                x, shape = x - x.mean(), signal.shape
+            else:
+                x, shape = signal.sample(brief.n, rng=rng), None
+            A = Schedule.draw(brief.n, m, 1, brief.patterns, signal.complex, rng).operator(brief.gain(m))
+            noise = brief.gain(m) * brief.noise_var(m) ** 0.5 * standard_normal(rng, m, signal.complex)
+            with as_worker():
+                found = recover(A, A @ x + noise, shape=shape, basis=self.basis)
+            return float(energy(found.x.ravel() - x)) / x.size, float(energy(x)) / x.size, found.basis
+
+        with warnings.catch_warnings(action="ignore", category=TooFewReadingsWarning):
+            return thread_map(trial, range(count))

@@ -1,0 +1,109 @@
+"""The designs worth comparing, and the fewest measurements that the theory gives each."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..ensembles import Gaussian, RowOrthogonal, TOrthogonal
+from ..ensembles.truncated import Truncated
+from ..operators.hadamard_transform import hadamard_order
+from ..penalties import L1, Penalty
+from ..signals import Blocks, Empirical, Signal
+from ..theory.weights import bearable_noise
+from .brief import Brief
+from .finite_size import Draws, Family, error_quantile
+from .search import first_passing
+
+_BASES = ("sym8", "db4", "haar", "dct", "identity")
+_DRAWS = 1024
+_COMPONENTS = 60_000  # bins times draws, which bounds the work for examples with many bands
+_RUNNER_UP_DRAWS = 160
+
+
+@dataclass(frozen=True)
+class Candidate:
+    brief: Brief
+    signal: Signal  # in the candidate's basis
+    family: Family
+    penalty: Penalty
+    draws: Draws
+    #: The effective noise at which the error just meets the target. More is better.
+    bearable: float
+
+    @property
+    def basis(self) -> str:
+        return getattr(self.signal, "basis", "identity")
+
+    def shortfall(self, m: int) -> float:
+        """By how many decibels `m` measurements miss the target."""
+        return error_quantile(self.brief, self.draws, self.family, self.penalty, m) - self.brief.goal_db
+
+    def fewest(self, start: float | None = None) -> int | None:
+        n = self.brief.n
+        start = self.rough_count() if start is None else start
+        return first_passing(self.shortfall, start, 0.02 * start + 0.5 * start**0.5, (2, n), 0.05 * start)
+
+    def rough_count(self) -> float:
+        """A little above where a Gaussian matrix has τ = σ² + mse / rate."""
+        brief, m = self.brief, self.brief.n / 2
+        error = brief.signal.power * 10 ** (brief.goal_db / 10)
+        for _ in range(3):
+            m = min(brief.n * error / max(self.bearable - brief.noise_var(round(m)), error), brief.n) + 1
+        return m + m**0.5
+
+    def as_runner_up(self, **changes: object) -> "Candidate":
+        return replace(self, draws=self.draws.first(_RUNNER_UP_DRAWS), **changes)  # type: ignore[arg-type]
+
+
+def contenders(brief: Brief, weighted: bool) -> tuple[list[Candidate], list[Candidate]]:
+    """The candidates that may win, and the others that a user would ask about."""
+    orthogonal, *others = _families(brief)
+    best, *rest = sorted(
+        (_candidate(brief, signal, orthogonal, weighted) for signal in _in_each_basis(brief.signal)),
+        key=lambda candidate: -candidate.bearable,
+    )
+    runners_up = [best.as_runner_up(family=partial(Gaussian, complex=brief.signal.complex))]
+    runners_up += [candidate.as_runner_up() for candidate in rest[:1]]
+    if brief.penalty is not None and best.penalty is not brief.penalty:
+        runners_up.append(best.as_runner_up(penalty=brief.penalty))
+    return [best, *(replace(best, family=family) for family in others)], runners_up
+
+
+def _families(brief: Brief) -> list[Family]:
+    """The ensembles for which there is a fast operator with the patterns asked for."""
+    signal, length = brief.signal, hadamard_order(brief.n)
+    if brief.patterns != "any":
+        return [RowOrthogonal if length == brief.n else partial(Truncated, kept=brief.n / length)]
+    families: list[Family] = [partial(RowOrthogonal, complex=signal.complex)]
+    if isinstance(signal, Blocks) and len(set(map(repr, signal.blocks))) > 1:
+        families.append(lambda rate: TOrthogonal(signal.block_count, rate=rate, complex=signal.complex))
+    return families
+
+
+def _in_each_basis(signal: Signal) -> list[Signal]:
+    if not isinstance(signal, Empirical):
+        return [signal]
+
+    def in_basis(name: str) -> Empirical:
+        if name != "identity":
+            return signal if name == signal.basis else Empirical(signal.examples, name)
+        # The solve fits a constant, and l1 puts it at the median.
+        centred = [one - np.median(one.real) - 1j * np.median(one.imag) for one in signal.examples]
+        return Empirical(centred if signal.complex else [one.real for one in centred], name)
+
+    return [in_basis(name) for name in ([signal.basis] if signal.basis_was_given else _BASES)]
+
+
+def _candidate(brief: Brief, signal: Signal, family: Family, weighted: bool) -> Candidate:
+    penalty = brief.penalty or L1()
+    draws = Draws.of(brief, signal, _DRAWS)
+    bins = sum(law.means.size for law in draws.pooled.laws)
+    has_closed_form = penalty.threshold_rule(np.ones(1)) is not None and not signal.complex
+    draws = draws.first(int(np.clip(_COMPONENTS // bins, 256, _DRAWS if has_closed_form else 256)))
+    weighted &= type(penalty) is L1 and penalty.weights is None and signal.block_count > 1
+    error = signal.power * 10 ** (brief.goal_db / 10)
+    bearable, thresholds = bearable_noise(draws.pooled, error, weighted, penalty.nonnegative)
+    if weighted:
+        penalty = penalty.with_weights(thresholds / thresholds.mean())
+    return Candidate(brief, signal, family, penalty, draws, bearable)

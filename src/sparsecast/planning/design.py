@@ -1,0 +1,124 @@
+"""What `plan` returns: a design, with its operator and its solve."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import checks
+from ..arrays import Seed, describe, energy, to_numpy
+from ..ensembles import Ensemble
+from ..files.atomic import PathLike
+from ..operators import Operator
+from ..operators.convert import checked_system
+from ..operators.core import Complement, Product
+from ..penalties import Penalty
+from ..recovery import Recovery, recover
+from ..signals.tabulated import Tabulated
+from ..solvers import Solution, solve
+from .schedule import Schedule
+
+if TYPE_CHECKING:
+    from ..experiments import Simulation
+    from ..theory import Prediction
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """A design that lost. `measurements` is None if it cannot reach the target."""
+
+    measurements: int | None
+    ensemble: Ensemble
+    basis: str
+    #: The estimator in words, such as "weighted l1".
+    estimator: str
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Design:
+    """How to measure, and how to get the signal back."""
+
+    n: int
+    measurements: int
+    #: The ensemble that the operator behaves like.
+    ensemble: Ensemble
+    #: The estimator in words: "recover", "l1", "weighted l1" and so on.
+    estimator: str
+    basis: str
+    #: (n,), or the sides of an image, which the operator takes flattened by rows.
+    shape: tuple[int, ...]
+    #: With one weight for each coefficient, if it has weights. None for `recover`.
+    penalty: Penalty | None
+    #: At the operator's scale. None for `recover`.
+    lam: float | None
+    #: The variance of one reading's noise that was planned for, at the operator's scale.
+    noise_var: float
+    #: None for exact recovery.
+    target_nmse_db: float | None
+    confidence: float
+    patterns: str
+    #: The mean error: from theory at the ensembles' scale or, for `recover`, from simulation.
+    prediction: "Prediction | Simulation"
+    #: The runners-up, cheapest first.
+    alternatives: tuple[Alternative, ...]
+    #: The rows, signs and permutations of `operator()`.
+    schedule: Schedule = field(repr=False)
+    _seed: int | None = field(repr=False)
+    _gain: float = field(repr=False)
+    _has_offset: bool = field(repr=False)
+    _signal: Tabulated = field(repr=False)
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return None if self.penalty is None else self.penalty.weights
+
+    def operator(self, rng: Seed = None) -> Operator:
+        """The design's own operator, which is the one that is saved, or another draw of it from `rng`."""
+        schedule = self.schedule
+        if rng is not None and rng != self._seed:
+            blocks, complex_ = self.ensemble.blocks, self._signal.complex
+            schedule = Schedule.draw(self.n, self.measurements, blocks, self.patterns, complex_, rng)
+        return schedule.operator(self._gain)
+
+    def matrix(self) -> np.ndarray:
+        """The patterns of `operator()`, one to a row."""
+        checks.require_memory("the patterns", self.measurements * self.n, "use the schedule in their place")
+        operator, m = self.operator(), self.measurements
+        runs = np.array_split(np.arange(m), -(-m * self.n // 2**20))
+        entries = np.vstack([operator.H.columns(rows).conj() for rows in runs if rows.size])
+        if self.patterns == "masks":
+            return entries > 0.5
+        return entries if self.patterns == "any" else np.sign(entries) * (self._gain / m**0.5)
+
+    def solve(self, A: Any, y: Any) -> Solution | Recovery:
+        """The planned estimator. Its `x` is the signal itself, mean included, and flat."""
+        operator, readings, several = checked_system(A, y, False)
+        if operator.shape[1] != self.n:
+            raise ValueError(f"A has {operator.shape[1]} columns, but the design is for n = {self.n}")
+        if self.penalty is None:
+            return recover(operator, y, shape=self.shape, basis=self.basis).flattened(self.n)
+        readings, flat = to_numpy(readings), operator.forward(np.ones(self.n))
+        # A free constant can explain any readings along A·1, so the rest of the signal is fitted without them.
+        has_offset = self._has_offset and energy(flat) > 1e-12 * operator.mean_column_energy() * self.n
+        rest, kept = operator, readings
+        if has_offset:
+            complement = Complement(flat)
+            rest, kept = Product(complement, operator), complement.forward(readings)
+        strength = rest.mean_column_energy() / self._gain**2
+        lam = (self.lam or 0.0) * (1 if 0.7 < strength < 1.3 else strength)  # for an A at another scale
+        options: dict[str, Any] = {"penalty": self.penalty, "basis": self.basis, "shape": self.shape}
+        solution = solve(rest, kept.T if several else kept[0], lam, **options)
+        if not has_offset:
+            return solution
+        offsets = flat.conj() @ (readings.T.reshape(np.shape(y)) - operator @ solution.x) / energy(flat)
+        return replace(solution, x=solution.x + offsets)
+
+    def save(self, path: PathLike) -> None:
+        """Write an `.npz` file that `sparsecast.load` opens."""
+        from .storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        fields = describe(self, "measurements", "n", "estimator", "basis", "lam")
+        return f"{fields[:-1]}, ensemble={self.ensemble})"
