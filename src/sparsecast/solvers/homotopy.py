@@ -44,7 +44,8 @@ def _on_working_set(run: Run, row: np.ndarray) -> None:
     weights, lam = penalty.l1_weights(n), run.problem.lam[row[0]]
     x = run.x[row]
     if np.count_nonzero(x) > m and not penalty.ridge:
-        x = np.zeros_like(x)
+        is_near = np.count_nonzero(x) < 1.1 * m
+        x = x * (np.abs(x) > np.sort(np.abs(x[0]))[-m - 1]) * is_near
     gradient = run.submit(NAME, row, x, 0).gradient
     members, columns, gram = np.empty(0, int), np.empty((0, m)), np.empty((0, 0))
     polishes = 0
@@ -77,12 +78,13 @@ def _follow_all(
 ) -> int:
     """Move each row of `x` to its minimiser over the columns of `gram`, in place. Returns the most steps."""
     penalty, lam, gradient = run.problem.penalty, run.problem.lam[rows], np.ascontiguousarray(gradient)
+    rank = len(gram) if penalty.ridge else run.problem.operator.shape[0]
     share = max(64, -(-rows.size // (4 * cores())))
 
     def follow(start: int) -> int:
         part = slice(start, start + share)
         return _follow_each(
-            gram, weights, penalty.ridge, penalty.nonnegative, lam[part], gradient[part], x[part]
+            gram, rank, weights, penalty.ridge, penalty.nonnegative, lam[part], gradient[part], x[part]
         )
 
     return max(thread_map(follow, range(0, rows.size, share)))
@@ -90,7 +92,7 @@ def _follow_all(
 
 @kernel
 def _follow_each(
-    gram: np.ndarray, weights: np.ndarray, ridge: float, nonnegative: bool, lams: np.ndarray,
+    gram: np.ndarray, rank: int, weights: np.ndarray, ridge: float, nonnegative: bool, lams: np.ndarray,
     gradients: np.ndarray, iterates: np.ndarray,
 ) -> int:  # fmt: skip
     p = weights.size
@@ -110,7 +112,7 @@ def _follow_each(
                 signs[j] = 0  # unpenalised: it never leaves
             elif x[j] == 0:
                 continue
-            if _append(gram, lam * ridge, factor, active, k, j):
+            if k < rank and _append(gram, lam * ridge, factor, active, k, j):
                 state[j] = _ACTIVE
                 k += 1
             else:
@@ -165,19 +167,27 @@ def _follow_each(
 
             just_left = -1
             if leaving >= 0:
+                entering = -1
+            elif entering < 0:
+                break
+            elif not (_append(gram, lam * ridge, factor, active, k, entering) and k < rank):
+                if abs(drift[entering]) * remaining > 1e-10 * lam * weights[entering]:  # not a mere tie
+                    leaving = _exchange(factor, active, k, signs, x, entering, np.sign(drift[entering]))
+                if leaving < 0:
+                    state[entering] = _DEPENDENT
+                    continue
+            if leaving >= 0:
                 just_left = active[leaving]
                 for j in range(p):
                     state[j] = _ACTIVE if state[j] == _ACTIVE and j != just_left else _RESTING
                 x[just_left], pull[just_left] = 0, lam * weights[just_left] * signs[just_left]
                 _remove(factor, active, k, leaving)
                 k, solved = k - 1, leaving
-            elif entering < 0:
-                break
-            elif _append(gram, lam * ridge, factor, active, k, entering):
+                if entering >= 0 and not _append(gram, lam * ridge, factor, active, k, entering):
+                    break
+            if entering >= 0:
                 state[entering], signs[entering] = _ACTIVE, np.sign(drift[entering])
                 k += 1
-            else:
-                state[entering] = _DEPENDENT
         for j in range(p):
             if x[j] * signs[j] < 0:
                 x[j] = 0
@@ -210,6 +220,28 @@ def _append(gram: np.ndarray, ridge: float, factor: np.ndarray, active: np.ndarr
     pivot = gram[j, j] + ridge - _dot(row, row, k)
     row[k], active[k] = np.sqrt(max(pivot, 0.0)), j
     return pivot > 1e-13 * gram[j, j]
+
+
+@kernel
+def _exchange(
+    factor: np.ndarray, active: np.ndarray, k: int, signs: np.ndarray, x: np.ndarray, j: int, sign: float
+) -> int:
+    """Column j depends on the active ones, so it takes over their fit until one of them reaches zero.
+
+    This is the simplex method's pivot. It uses the row that `_append` left, and gives the place that leaves.
+    """
+    mix, length, leaving = factor[k], np.inf, -1
+    for a in range(k - 1, -1, -1):
+        mix[a] /= factor[a, a]
+        _subtract(mix, mix[a], factor[a], a)
+        speed = sign * mix[a] * signs[active[a]]
+        if speed > 1e-9 and abs(x[active[a]]) < length * speed:
+            length, leaving = abs(x[active[a]]) / speed, a
+    if leaving >= 0:
+        for a in range(k):
+            x[active[a]] -= length * sign * mix[a]
+        x[j] = length * sign
+    return leaving
 
 
 @kernel
