@@ -11,6 +11,10 @@ from .arrays import Array, cast, is_foreign, to_numpy
 MAX_DENSE_BYTES = 8 * 2**30
 
 
+class TooLargeError(ValueError):
+    """An array is past the size limit."""
+
+
 def as_array(name: str, value: Any, *, finite: bool = True) -> Array:
     """`value` as a non-empty float64 or complex128 array, in its own array library."""
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
@@ -95,7 +99,7 @@ def signal_shape(shape: Any, n: int) -> tuple[int, ...]:
 def require_memory(what: str, entries: float, alternative: str) -> None:
     """Refuse at once to build a float64 array that is past the size limit."""
     if 8 * entries > MAX_DENSE_BYTES:
-        raise ValueError(
+        raise TooLargeError(
             f"{what} would take {8 * entries / 2**30:,.1f} GiB of memory, and the limit is "
             f"{MAX_DENSE_BYTES // 2**30} GiB; {alternative}"
         )

@@ -10,7 +10,7 @@ from .base import Ensemble, ScalarStage, haar_rows
 
 
 class Truncated(Ensemble):
-    """A corner of a Haar matrix, with the share `kept` of its columns. A padded Hadamard operator is like it."""
+    """Rows of a Haar matrix, with the share `kept` of its columns, as in a padded Hadamard operator."""
 
     max_rate = 1.0
 

@@ -53,7 +53,8 @@ class Brief:
 
 
 def checked_brief(
-    signal: Any, n: Any, target_nmse_db: Any, noises: dict[str, Any], estimator: Any, confidence: Any, patterns: Any
+    signal: Any, n: Any, target_nmse_db: Any, noises: dict[str, Any],
+    estimator: Any, confidence: Any, patterns: Any
 ) -> Brief:  # fmt: skip
     if not isinstance(signal, Signal):
         signal = Empirical(signal)

@@ -98,7 +98,7 @@ class Design:
         if self.penalty is None:
             return recover(operator, y, shape=self.shape, basis=self.basis).flattened(self.n)
         readings, flat = to_numpy(readings), operator.forward(np.ones(self.n))
-        # A free constant can explain any readings along A·1, so the rest of the signal is fitted without them.
+        # A free constant explains any readings along A·1, so the rest is fitted without them.
         has_offset = self._has_offset and energy(flat) > 1e-12 * operator.mean_column_energy() * self.n
         rest, kept = operator, readings
         if has_offset:

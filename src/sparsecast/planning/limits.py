@@ -81,6 +81,6 @@ def _shortfall(brief: Brief, m: int, weighted: bool) -> float:
 def _unreachable(brief: Brief, m: int, shortfall: float, when: str) -> UnreachableError:
     best = brief.goal_db + shortfall
     return UnreachableError(
-        f"m is {m}, which reaches no better than {best:.1f} dB {when}; take more measurements or ease the target",
+        f"m is {m}, which reaches no better than {best:.1f} dB {when}; raise m or ease the target",
         best,
     )

@@ -56,7 +56,7 @@ def plan(
             operator and `lam` are then at that scale.
         estimator: `"l1"`, another convex separable penalty, or `"recover"`, which is planned by simulation.
         confidence: The share of draws of signal, matrix and noise that must meet the target.
-        patterns: `"any"`; `"binary"` for entries of two values, ±1 but for a factor; or `"masks"` for 0 and 1.
+        patterns: `"any"`; `"binary"` for ±1, but for a factor; or `"masks"` for 0 and 1.
         weighted: Whether l1 may weigh each block or band differently.
         rng: Draws the design's own operator. Nothing else depends on it.
 
@@ -143,6 +143,6 @@ def _unreachable(brief: Brief, shortfall: float) -> UnreachableError:
     best = brief.goal_db + shortfall
     return UnreachableError(
         f"target_nmse_db is {brief.goal_db:g}, but the best reachable is {best:.1f} dB, with all {brief.n} "
-        f"measurements, in {brief.confidence:.1%} of draws; ease the target or the confidence, or lower the noise",
+        f"measurements, in {brief.confidence:.1%} of draws; ease the target or lower the noise",
         best,
     )

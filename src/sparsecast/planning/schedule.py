@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Seed
 from ..operators import Operator, transforms
-from ..operators.core import Masks, SideBySide
+from ..operators.core import Masks, Scaled, SideBySide
 from ..operators.transforms import Subsampled
 
 
@@ -45,8 +45,8 @@ class Schedule:
         ]
         operator = parts[0] if len(parts) == 1 else SideBySide(parts)
         if self.masks:
-            return Masks(operator * self.rows.shape[1] ** 0.5)
-        return operator if gain == 1 else operator * gain
+            return Masks(Scaled(operator, self.rows.shape[1] ** 0.5))
+        return operator if gain == 1 else Scaled(operator, gain)
 
 
 TABLES = ("rows", "flips", "signs", "places")

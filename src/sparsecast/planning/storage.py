@@ -96,7 +96,7 @@ def _design(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Design:
         alternatives=tuple(
             Alternative(**one | {"ensemble": _ensemble(**one["ensemble"])}) for one in facts["alternatives"]
         ),
-        schedule=Schedule(**facts["schedule"], **{name: arrays[name] for name in TABLES}),
+        schedule=Schedule(**facts["schedule"] | {name: arrays[name] for name in TABLES}),
         _signal=signal,
     )
 

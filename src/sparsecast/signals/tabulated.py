@@ -30,11 +30,19 @@ class Tabulated(Signal):
 
     @classmethod
     def draws_of(
-        cls, signal: Signal, n: int, count: int, rng: np.random.Generator, *, bins: tuple[float, float], signed: bool
+        cls,
+        signal: Signal,
+        n: int,
+        count: int,
+        rng: np.random.Generator,
+        *,
+        bins: tuple[float, float],
+        signed: bool,
     ) -> "Tabulated":
         """The coarse histograms of `count` draws of `n` entries. Examples take turns.
 
-        `bins` is the ratio between bins, and the size below which one bin serves. Unless `signed`, only the moduli are kept.
+        `bins` is the ratio between bins, and the size below which one bin serves.
+        Unless `signed`, only the moduli are kept.
         """
         laws, turns = [], np.arange(count)
         for own in _blocks(signal):

@@ -1,0 +1,142 @@
+"""The options that several commands share, and how their text becomes the library's objects."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+import sparsecast as sc
+
+from . import paths
+
+MAX_SWEEP = 100_000
+
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Plot = Annotated[Path | None, Option(help="Save a picture: .png, .svg or .pdf.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+]
+Density = Annotated[str | None, Option(metavar="NUMBER", help="The share of the entries that are not zero.")]
+Blocks = Annotated[
+    str | None, Option(metavar="LIST", help="The density of each of several equal blocks: 0.4,0.")
+]
+Examples = Annotated[
+    list[str] | None, Option("--example", metavar="FILE", help="A real signal or image. May be repeated.")
+]
+Basis = Annotated[str | None, Option(metavar="NAME", help="identity, dct, or a wavelet such as sym8.")]
+Complex = Annotated[bool, Option("--complex", help="The signal and the matrix are complex.")]
+Nonnegative = Annotated[bool, Option("--nonnegative", help="The signal has no negative entries.")]
+L1Ratio = Annotated[float, Option(help="The elastic net's share of l1.")]
+EnsembleName = Annotated[
+    Literal["gaussian", "rademacher", "row-orthogonal", "t-orthogonal", "geometric"],
+    Option(help="The kind of matrix."),
+]
+Rate = Annotated[str | None, Option(metavar="NUMBER", help="Measurements over unknowns, m / n.")]
+Kappa = Annotated[
+    str | None, Option(metavar="NUMBER", help="The geometric ensemble's peak-to-average ratio.")
+]
+Matrix = Annotated[
+    str | None, Option(metavar="FILE", help="Your own matrix or design, in place of an ensemble.")
+]
+NoiseVar = Annotated[str | None, Option(metavar="NUMBER", help="The variance of one reading's noise, or 0.")]
+SnrDb = Annotated[str | None, Option(metavar="NUMBER", help="A reading's power over the noise's, in dB.")]
+Estimator = Annotated[Literal["l1", "l2", "l0", "elastic-net", "bayes"], Option(help="How x is estimated.")]
+
+
+def numbers(name: str, text: str) -> list[float]:
+    """One number, a list such as 0.1,0.2, or a range START:STOP:COUNT with :log after it if wanted."""
+    import numpy as np
+
+    try:
+        if ":" not in text:
+            return [float(part) for part in text.split(",")]
+        start, stop, count = text.removesuffix(":log").split(":")
+        if not 0 < int(count) <= MAX_SWEEP or (text.endswith(":log") and float(start) * float(stop) <= 0):
+            raise ValueError
+        return (np.geomspace if text.endswith(":log") else np.linspace)(
+            float(start), float(stop), int(count)
+        ).tolist()
+    except ValueError:
+        raise ValueError(
+            f"--{name.replace('_', '-')} is {text!r}; give a number, a list such as 0.1,0.2, or a range "
+            f"such as 0.1:0.9:5 or 1e-4:1:5:log of at most {MAX_SWEEP:,} values"
+        ) from None
+
+
+def sweep(**texts: str | None) -> tuple[list[dict[str, float]], list[str]]:
+    """Every combination of the options that were given, and the names of those with several values."""
+    values = {name: numbers(name, text) for name, text in texts.items() if text is not None}
+    if math.prod(map(len, values.values())) > MAX_SWEEP:
+        raise ValueError(f"the sweep has over {MAX_SWEEP:,} points; use fewer values, or the Python library")
+    points = [dict(zip(values, point, strict=True)) for point in itertools.product(*values.values())]
+    return points, [name for name, own in values.items() if len(own) > 1]
+
+
+def signal_model(
+    density: Any, blocks: str | None, examples: list[str] | None, basis: str | None, complex_: bool
+) -> Any:
+    from ..checks import exactly_one
+
+    given = exactly_one(**{"--density": density, "--blocks": blocks, "--example": examples or None})
+    if examples:
+        return sc.Empirical([paths.read_signal(example) for example in examples], basis)
+    if basis not in (None, "identity"):
+        raise ValueError(f"--basis is for --example; with {given} the signal itself is sparse")
+    if blocks is not None:
+        return sc.Blocks([sc.Sparse(own, complex=complex_) for own in numbers("blocks", blocks)])
+    return sc.Sparse(density, complex=complex_)
+
+
+def ensemble_model(name: str, point: dict[str, Any], signal: Any, matrix: Any) -> Any:
+    rate, complex_ = point.get("rate"), signal.complex
+    if ("kappa" in point) != (name == "geometric"):
+        raise ValueError("--kappa and --ensemble geometric go together; give both or neither")
+    if matrix is not None:
+        if rate is not None:
+            raise ValueError("--matrix has a rate of its own; leave out --rate")
+        return matrix
+    if name == "t-orthogonal":
+        return sc.TOrthogonal(
+            signal.block_count if isinstance(signal, sc.Blocks) else 2, rate=rate, complex=complex_
+        )
+    if rate is None:
+        raise ValueError("give --rate, the number of measurements over the number of unknowns, or --matrix")
+    if name == "geometric":
+        return sc.Geometric(rate, point["kappa"], complex=complex_)
+    kind = {"gaussian": sc.Gaussian, "rademacher": sc.Rademacher, "row-orthogonal": sc.RowOrthogonal}[name]
+    return kind(rate, complex=complex_)
+
+
+def penalty_model(name: str, l1_ratio: float = 0.5, nonnegative: bool = False, weights: Any = None) -> Any:
+    if name == "elastic-net":
+        return sc.ElasticNet(l1_ratio, weights=weights, nonnegative=nonnegative)
+    if name in ("l1", "l0"):
+        return (sc.L1 if name == "l1" else sc.L0)(weights, nonnegative=nonnegative)
+    if weights is not None:
+        raise ValueError(f"--weights serves l1, l0 and elastic-net, not {name}")
+    return (sc.L2 if name == "l2" else sc.TV)(nonnegative=nonnegative) if name in ("l2", "tv") else name
+
+
+def sides(text: str | None) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r"\s*\d+\s*([xX×,]\s*\d+\s*)?", text):
+        raise ValueError(f"--shape is {text!r}; give rows and columns, such as 33x33")
+    return None if text is None else tuple(map(int, re.findall(r"\d+", text)))
+
+
+@contextmanager
+def executor(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError("--scheduler needs Dask: pip install 'sparsecast[dask]'") from None
+    with Client(address, timeout=10) as client:
+        yield client

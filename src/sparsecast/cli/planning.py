@@ -1,0 +1,166 @@
+"""`plan`, and `measure`, which stands in for the instrument."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import sparsecast as sc
+
+from . import options, paths, report
+
+
+def plan(
+    n: Annotated[int | None, Option("--n", help="The signal's length. By default, the example's.")] = None,
+    density: options.Density = None,
+    blocks: options.Blocks = None,
+    examples: options.Examples = None,
+    basis: options.Basis = None,
+    complex_: options.Complex = False,
+    target_nmse_db: Annotated[
+        str | None,
+        Option(metavar="NUMBER", help="The largest error to accept, such as -20. By default, none."),
+    ] = None,
+    snr_db: options.SnrDb = None,
+    noise_var: options.NoiseVar = None,
+    detector_var: Annotated[
+        str | None,
+        Option(metavar="NUMBER", help="A reading's noise variance through ±1 patterns or 0/1 masks."),
+    ] = None,
+    estimator: Annotated[
+        Literal["l1", "recover"], Option(help="recover needs fewer readings, and takes longer to plan for.")
+    ] = "l1",
+    confidence: Annotated[float, Option(help="The share of draws that must meet the target.")] = 0.9,
+    patterns: Annotated[
+        Literal["any", "binary", "masks"], Option(help="binary is ±1, and masks is 0/1.")
+    ] = "any",
+    measurements: Annotated[
+        int | None,
+        Option(
+            help="Ask the converse: the most noise that this many bear or, with no signal, the most density."
+        ),
+    ] = None,
+    seed: options.Seed = 0,
+    out: Annotated[Path | None, Option(help="Save the design, as .npz.")] = None,
+    export: Annotated[Path | None, Option(help="Save the patterns, one to a row or page.")] = None,
+    schedule: Annotated[
+        Path | None, Option(help="Save the transform's rows, signs and places, as .csv.")
+    ] = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """How many measurements to take, and of which kind.
+
+    Any NUMBER may be a list (-15,-20) or a range (10:40:7) to sweep over.
+
+    \b
+    Examples:
+      sparsecast plan --density 0.05 --n 1000
+      sparsecast plan --example ecg.csv --n 1024 --target-nmse-db -20 --snr-db 30 --out design.npz
+      sparsecast plan --example photo.png --target-nmse-db -15 --snr-db 30 --patterns masks --export masks.tif
+      sparsecast plan --density 0.05 --n 1000 --target-nmse-db -20 --measurements 400
+    """
+    paths.check_outputs(examples or [], design=out, export=export, schedule=schedule, plot=plot)
+    points, swept = options.sweep(
+        density=density,
+        target_nmse_db=target_nmse_db,
+        snr_db=snr_db,
+        noise_var=noise_var,
+        detector_var=detector_var,
+    )
+    report.require_sweep(plot, swept)
+    if (out or export or schedule) and (swept or measurements is not None):
+        raise ValueError("a sweep or --measurements gives no single design to save; plan for one setting")
+    if n is None and not examples:
+        raise ValueError("give --n, the length of the signal")
+    shared: dict[str, Any] = {"estimator": estimator, "confidence": confidence, "patterns": patterns}
+    rows = []
+    for point in points:
+        asked: dict[str, Any] = {name: value for name, value in point.items() if name != "density"} | shared
+        with report.working("planning"):
+            if measurements is not None and n is not None and not (density or blocks or examples):
+                rows.append(point | {"max_density": sc.max_density(n, measurements, **asked)})
+                continue
+            signal = options.signal_model(point.get("density"), blocks, examples, basis, complex_)
+            if measurements is None:
+                design = sc.plan(signal, n, rng=seed, **asked)
+                rows.append(point | _facts(design))
+            elif set(asked) - set(shared) != {"target_nmse_db"}:
+                raise ValueError("--measurements finds the noise; give --target-nmse-db, and no noise")
+            else:
+                rows.append(point | vars(sc.max_noise(signal, n, measurements, **asked)))
+    if plot:
+        answer = "measurements" if measurements is None else list(rows[0])[-1]
+        report.plot_sweep(plot, rows, swept, {answer: False})
+    if swept or measurements is not None:
+        report.print_rows(rows, as_json)
+        return
+    _save(design, out, export, schedule)
+    others = [vars(other) | {"ensemble": type(other.ensemble).__name__} for other in design.alternatives]
+    if as_json:
+        report.print_json(rows[0] | {"alternatives": others})
+    else:
+        report.print_facts(rows[0])
+        report.print_table(others, "Runners-up (- cannot reach the target):")
+
+
+def _facts(design: Any) -> report.Row:
+    facts = {
+        name: getattr(design, name)
+        for name in ("n", "measurements", "estimator", "basis", "lam", "noise_var")
+    }
+    return facts | {"ensemble": type(design.ensemble).__name__, "mean_nmse_db": design.prediction.nmse_db}
+
+
+def _save(design: Any, out: Path | None, export: Path | None, schedule: Path | None) -> None:
+    from ..files.writing import write_rows
+
+    if out:
+        design.save(out)
+    if schedule:
+        write_rows(schedule, _schedule_rows(design.schedule))
+    if export:
+        sc.files.write(export, design.matrix().reshape(-1, *design.shape), name="A")
+    for path in filter(None, (out, schedule, export)):
+        report.note(f"saved {path}")
+
+
+def _schedule_rows(schedule: Any) -> Iterator[list[Any]]:
+    yield ["transform", "length", "block", "table", "index", "value"]
+    for table in ("rows", "flips", "signs", "places"):
+        for block, values in enumerate(getattr(schedule, table)):
+            for index, value in enumerate(values.astype(int).tolist()):
+                yield [schedule.transform, schedule.length, block, table, index, value]
+
+
+def measure(
+    design: Annotated[str, Argument(help="A design from plan, or a matrix.")],
+    signal: Annotated[str, Argument(help="The signal or image to measure.")],
+    out: Annotated[Path, Option(help="Where to save the readings.")],
+    noise_var: Annotated[float | None, Option(min=0, help="By default, what the design planned for.")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Rehearse a design: make the noisy readings that an instrument would give.
+
+    \b
+    Example:
+      sparsecast measure design.npz ecg.csv --out y.csv
+    """
+    import numpy as np
+
+    from ..arrays import standard_normal
+
+    paths.check_outputs([design, signal], out=out)
+    A, shape, planned = paths.read_matrix(design)
+    x = paths.read_dense(signal, None if shape and len(shape) == 2 else A.shape[1])
+    if x.size != A.shape[1] or (x.ndim == 2 and shape not in (None, x.shape, (x.size,))):
+        raise ValueError(f"{signal} has shape {x.shape}, but {design} takes {shape or (A.shape[1],)}")
+    if noise_var is None and planned is None:
+        raise ValueError("a matrix has no planned noise; give --noise-var, which may be 0")
+    variance, y = planned.noise_var if noise_var is None else noise_var, A @ x.ravel()
+    noise = standard_normal(np.random.default_rng(seed), y.size, np.iscomplexobj(y))
+    sc.files.write(out, y + variance**0.5 * noise, name="y")
+    report.print_rows([{"measurements": y.size, "noise_var": variance}], as_json)
+    report.note(f"saved {out}")

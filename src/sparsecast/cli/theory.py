@@ -1,0 +1,167 @@
+"""`predict` and `simulate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import sparsecast as sc
+
+from . import options, paths, report
+
+_FIELDS = ("lam", "mse", "mse_db", "nmse_db", "support_fraction", "stable")
+
+
+def predict(
+    density: options.Density = None,
+    blocks: options.Blocks = None,
+    examples: options.Examples = None,
+    basis: options.Basis = None,
+    complex_: options.Complex = False,
+    ensemble: options.EnsembleName = "gaussian",
+    rate: options.Rate = None,
+    kappa: options.Kappa = None,
+    matrix: options.Matrix = None,
+    noise_var: options.NoiseVar = None,
+    snr_db: options.SnrDb = None,
+    estimator: options.Estimator = "l1",
+    l1_ratio: options.L1Ratio = 0.5,
+    lam: Annotated[
+        str | None, Option(metavar="NUMBER", help="The penalty's weight. By default, the best.")
+    ] = None,
+    critical_rate: Annotated[
+        bool, Option("--critical-rate", help="Give the least rate for exact recovery with no noise.")
+    ] = False,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """What the error will be, from theory.
+
+    Any NUMBER may be a list (0.1,0.2) or a range (0.1:0.9:9, or 1e-4:1:9:log) to sweep over.
+
+    \b
+    Examples:
+      sparsecast predict --density 0.1 --rate 0.5 --snr-db 20
+      sparsecast predict --example ecg.csv --ensemble row-orthogonal --rate 0.2:0.8:7 --snr-db 30 --plot p.png
+      sparsecast predict --density 0.05:0.5:10 --critical-rate
+    """
+    import numpy as np
+
+    paths.check_outputs([*(examples or []), matrix], plot=plot)
+    points, swept = options.sweep(
+        density=density, kappa=kappa, noise_var=noise_var, snr_db=snr_db, rate=rate, lam=lam
+    )
+    report.require_sweep(plot, swept)
+    grid: dict[str, Any] = {name: np.array([point[name] for point in points]) for name in swept}
+    grid = points[0] | grid
+    signal = options.signal_model(grid.get("density"), blocks, examples, basis, complex_)
+    penalty = options.penalty_model(estimator, l1_ratio)
+    if critical_rate:
+        _require_noiseless(grid, matrix)
+        kind = options.ensemble_model(ensemble, grid | {"rate": 1}, signal, None)
+        fields = {"critical_rate": sc.critical_rate(signal, estimator=penalty, ensemble=kind)}
+    else:
+        kind = options.ensemble_model(
+            ensemble, grid, signal, paths.read_matrix(matrix)[0] if matrix else None
+        )
+        settings = {name: grid.get(name) for name in ("noise_var", "snr_db", "lam")}
+        prediction = sc.predict(signal, kind, estimator=penalty, **settings)
+        fields = {name: getattr(prediction, name) for name in _FIELDS}
+    rows = [
+        point | {name: np.ravel(own)[at] for name, own in fields.items()} for at, point in enumerate(points)
+    ]
+    report.print_rows(rows, as_json)
+    if plot:
+        report.plot_sweep(plot, rows, swept, {"critical_rate" if critical_rate else "nmse_db": False})
+
+
+def simulate(
+    n: Annotated[str | None, Option("--n", metavar="NUMBER", help="The signal's length.")] = None,
+    density: options.Density = None,
+    blocks: options.Blocks = None,
+    examples: options.Examples = None,
+    basis: options.Basis = None,
+    complex_: options.Complex = False,
+    ensemble: options.EnsembleName = "gaussian",
+    rate: options.Rate = None,
+    kappa: options.Kappa = None,
+    matrix: options.Matrix = None,
+    noise_var: options.NoiseVar = None,
+    snr_db: options.SnrDb = None,
+    estimator: options.Estimator = "l1",
+    l1_ratio: options.L1Ratio = 0.5,
+    lam: Annotated[
+        str | None, Option(metavar="NUMBER", help="The penalty's weight, or 'oracle'. By default, the best.")
+    ] = None,
+    critical_rate: Annotated[
+        bool, Option("--critical-rate", help="Remove rows until noiseless basis pursuit fails.")
+    ] = False,
+    target_nmse_db: Annotated[float | None, Option(help="The error that counts as a success.")] = None,
+    trials: Annotated[int, Option(help="How many signals to draw at each point.")] = 1000,
+    seed: options.Seed = 0,
+    checkpoint: Annotated[Path | None, Option(help="Keep progress in this file, and resume from it.")] = None,
+    scheduler: options.Scheduler = None,
+    plot: options.Plot = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure the error by experiment, beside the theory's answer.
+
+    Any NUMBER may be a list (0.1,0.2) or a range (0.1:0.9:9, or 1e-4:1:9:log) to sweep over.
+
+    \b
+    Examples:
+      sparsecast simulate --n 200 --density 0.1 --rate 0.5 --snr-db 20
+      sparsecast simulate --n 200 --density 0.1 --rate 0.3:0.7:5 --noise-var 0.01 --plot check.png
+      sparsecast simulate --n 30 --density 0.5 --critical-rate --trials 100000 --checkpoint run.npz
+    """
+    paths.check_outputs([*(examples or []), matrix], plot=plot, checkpoint=checkpoint)
+    fixed_lam = lam if lam == "oracle" else None
+    points, swept = options.sweep(
+        density=density, kappa=kappa, noise_var=noise_var, snr_db=snr_db, rate=rate, n=n,
+        lam=None if fixed_lam else lam,
+    )  # fmt: skip
+    report.require_sweep(plot, swept)
+    if n is None and (matrix is None or critical_rate):
+        raise ValueError("give --n, the length of the signal")
+    A, rows = paths.read_matrix(matrix)[0] if matrix else None, []
+    with options.executor(scheduler) as executor:
+        for at, point in enumerate(points, 1):
+            signal = options.signal_model(point.get("density"), blocks, examples, basis, complex_)
+            size: Any = round(point["n"]) if n else None
+            own_file = checkpoint.with_stem(f"{checkpoint.stem}-{at}") if checkpoint and swept else checkpoint
+            run: dict[str, Any] = {
+                "trials": trials,
+                "rng": seed,
+                "executor": executor,
+                "checkpoint": own_file,
+            }
+            if critical_rate:
+                _require_noiseless(point, matrix)
+                kind = options.ensemble_model(ensemble, point | {"rate": 1}, signal, None)
+                found = sc.simulate_critical_rate(signal, size, ensemble=kind, **run)
+                row = {"n": size, "critical_rate": found.rate, "stderr": found.stderr}
+                row["predicted"] = sc.critical_rate(signal, ensemble=kind)
+            else:
+                run |= {name: point.get(name) for name in ("noise_var", "snr_db")}
+                run |= {"lam": point.get("lam", fixed_lam), "target_nmse_db": target_nmse_db}
+                kind = options.ensemble_model(ensemble, point, signal, A)
+                result = sc.simulate(
+                    signal, kind, size, estimator=options.penalty_model(estimator, l1_ratio), **run
+                )
+                row = {name: getattr(result, name) for name in ("n", "lam", "mse", "mse_stderr", "nmse_db")}
+                row["predicted_nmse_db"] = result.prediction and result.prediction.nmse_db
+                row["success_rate"] = result.success_rate
+            rows.append(point | row)
+    report.print_rows(rows, as_json)
+    if plot:
+        measured, predicted = (
+            ("critical_rate", "predicted") if critical_rate else ("nmse_db", "predicted_nmse_db")
+        )
+        report.plot_sweep(plot, rows, swept, {measured: True, predicted: False})
+
+
+def _require_noiseless(point: dict[str, Any], matrix: str | None) -> None:
+    if matrix or point.keys() & {"rate", "noise_var", "snr_db", "lam"}:
+        raise ValueError(
+            "--critical-rate finds the rate with no noise; leave out the rate, matrix, noise and lam"
+        )
