@@ -130,7 +130,7 @@ def _draw(
             f"An ECG of {ecg.size} samples from {plan['readings']} readings: planned for {_TARGET_DB} dB, "
         )
         title += f"achieved {plan['achieved_nmse_db']:.1f} dB"
-        sc.plots.signal(estimate, top.subplots(), truth=ecg, title=title).legend(loc="upper left", ncols=2)
+        sc.plots.signal(estimate, top.subplots(), truth=ecg, title=title).legend(loc=(0.25, 0.82), ncols=2)
         first, *others = bottom.subplots(1, 3)
         sc.plots.signal(photo, first, title="the photograph")
         for ax, (name, x) in zip(others, pictures.items(), strict=True):

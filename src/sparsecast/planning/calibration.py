@@ -1,6 +1,5 @@
 """Planning for `recover`, which has no theory: its error is measured on the signals themselves."""
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -10,14 +9,16 @@ from scipy.special import stdtrit
 from ..arrays import decibels, energy, probe_rng, standard_normal
 from ..experiments import Simulation
 from ..parallel import as_worker, thread_map
-from ..recovery import TooFewReadingsWarning, recover
+from ..recovery.recover import LOCAL, choose
+from ..recovery.task import Task
 from ..signals import Empirical
 from .brief import Brief, relative_db
 from .schedule import Schedule
 from .search import first_passing
 
 _ENTRIES = 2**16  # draws times n, at each m that is tried with care
-_SCOUTS = 4
+_SHARED_ENTRIES = 2**13
+_SCOUTS = 3
 _ENOUGH_FOR_RANKS = 30
 
 
@@ -61,26 +62,32 @@ class Calibration:
 
     @property
     def _draws(self) -> int:
-        is_costly = isinstance(self.brief.signal, Empirical)
-        return int(np.clip(_ENTRIES * (1 if is_costly else 4) // self.brief.n, 4, 64 if is_costly else 200))
+        signal, n = self.brief.signal, self.brief.n
+        if isinstance(signal, Empirical):
+            return int(np.clip(_ENTRIES // n, 4, np.clip(len(signal.signals), 16, 64)))
+        return int(np.clip(4 * _ENTRIES // n, 4, 200))
 
     def _trials(self, m: int, count: int) -> list[tuple[float, float, str]]:
         """Each draw's error, its power and the prior that was used."""
         brief, signal = self.brief, self.brief.signal
+        # The local filters learn next to nothing from a signal, so signals may share a run, which is quicker.
+        size = max(1, min(_SHARED_ENTRIES // brief.n, count // 2)) if self.basis == LOCAL else 1
+        groups = np.array_split(np.arange(count), -(-count // size))
         seeds = probe_rng().integers(2**63, size=count)
 
-        def trial(index: int) -> tuple[float, float, str]:
-            rng = np.random.default_rng(seeds[index])
+        def run(group: np.ndarray) -> list[tuple[float, float, str]]:
+            rng = np.random.default_rng(seeds[group[0]])
             if isinstance(signal, Empirical):  # spread evenly over the examples
-                x = signal.signals[(2 * index + 1) * len(signal.signals) // (2 * count)]
-                x, shape = x - x.mean(), signal.shape
+                x, sides = signal.signals[(2 * group + 1) * len(signal.signals) // (2 * count)], signal.shape
+                x = x - x.mean(axis=1, keepdims=True)
             else:
-                x, shape = signal.sample(brief.n, rng=rng), None
+                x, sides = signal.draw(brief.n, group.size, rng), (brief.n,)
             A = Schedule.draw(brief.n, m, 1, brief.patterns, signal.complex, rng).operator(brief.gain(m))
-            noise = brief.gain(m) * brief.noise_var(m) ** 0.5 * standard_normal(rng, m, signal.complex)
+            noise = standard_normal(rng, (group.size, m), signal.complex)
+            readings = A.forward(x) + brief.gain(m) * brief.noise_var(m) ** 0.5 * noise
             with as_worker():
-                found = recover(A, A @ x + noise, shape=shape, basis=self.basis)
-            return float(energy(found.x.ravel() - x)) / x.size, float(energy(x)) / x.size, found.basis
+                found = choose(Task(A, readings, sides, "C", None, False), self.basis, check_error=False)
+            errors, powers = energy(found.estimate.x - x) / brief.n, energy(x) / brief.n
+            return [(error, power, found.basis) for error, power in zip(errors, powers, strict=True)]
 
-        with warnings.catch_warnings(action="ignore", category=TooFewReadingsWarning):
-            return thread_map(trial, range(count))
+        return [trial for trials in thread_map(run, groups) for trial in trials]

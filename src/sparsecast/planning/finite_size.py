@@ -19,7 +19,7 @@ from ..signals.tabulated import Tabulated
 from ..theory import Prediction, predict
 from .brief import Brief, relative_db
 
-# Var V over K (1 − K/n), for a mean of K. The l1 descent cone gives 1.0 to 1.2 at densities from 0.01 to 0.5.
+# Var V over a binomial's. The l1 descent cone gives 1.0 to 1.2 at densities from 0.01 to 0.5.
 _DIMENSION_VARIANCE = 1.1
 _CORRELATION = 0.55  # of V with χ²(V)
 
@@ -61,12 +61,13 @@ def error_quantile(brief: Brief, draws: Draws, family: Family, penalty: Penalty,
     """The relative error in decibels that the share `confidence` of draws stay within."""
     mean, n = mean_prediction(brief, draws.pooled, family, penalty, m), brief.n
     m -= brief.has_offset
-    used = min(n * mean.degrees_of_freedom, m)
+    sizes, freedom = np.bincount(draws.pooled.layout) * n / draws.pooled.layout.size, mean.block_freedom
+    used = min(sizes @ freedom, m)
     # Orthogonal rows leave less to chance, and nothing once they are complete.
     exposure = 1.0 if isinstance(family(1.0), Gaussian) else (n - m) / max(n - used, 1)
     dimension, denominator, numerator = draws.luck
     blur = denominator * (2 * (m - used) * exposure) ** 0.5
-    blur -= dimension * exposure * (_DIMENSION_VARIANCE * used * (1 - used / n)) ** 0.5
+    blur -= dimension * exposure * (_DIMENSION_VARIANCE * sizes @ np.abs(freedom * (1 - freedom))) ** 0.5
     rows = np.clip(m + blur / (1 + draws.pooled.complex) ** 0.5, 0.5, n)
     errors = predict(
         draws.signals,

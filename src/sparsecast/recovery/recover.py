@@ -101,7 +101,7 @@ def recover(
     )  # fmt: skip
 
 
-def choose(task: Task, basis: Any = "auto", denoiser: Any = None) -> Choice:
+def choose(task: Task, basis: Any = "auto", denoiser: Any = None, *, check_error: bool = True) -> Choice:
     """Race the priors that suit the matrix. If some do not, cross-validated solves may do better."""
     task = _within_range(task)
     candidates, models = _candidates(task, basis, denoiser)
@@ -117,7 +117,8 @@ def choose(task: Task, basis: Any = "auto", denoiser: Any = None) -> Choice:
         return validated(task, models, None)
     prior, choice = priors.race(task, suited)
     error_db = np.median(_nmse_db(choice.estimate))
-    if task.readings.size <= _FEW_READINGS and error_db > _SETTLED_DB:
+    is_learned = prior.name not in (LOCAL, "denoiser")
+    if check_error and is_learned and task.readings.size <= _FEW_READINGS and error_db > _SETTLED_DB:
         choice = choice._replace(estimate=_checked_by_folds(task, prior, choice.estimate))
     if len(suited) == len(candidates) or error_db < _TRUSTED_DB - 15 * (prior.name != "identity"):
         return choice

@@ -58,19 +58,17 @@ class Prediction:
     @cached_property
     def block_mse(self) -> np.ndarray:
         """The error in each of the signal's blocks or bands, along a last axis."""
-        blocks = self._settings.source.blocks
-        errors = [self._mean(self._basics[0], blocks == block) for block in range(blocks.max() + 1)]
-        return np.stack(errors, axis=-1) * (np.asarray(self.mse) != 0)[..., None]
+        return self._block_means(self._basics[0]) * (np.asarray(self.mse) != 0)[..., None]
+
+    @property
+    def block_freedom(self) -> np.ndarray:
+        """The same for the scalar map's mean slope R: the share of directions that are fitted freely."""
+        return self._block_means(self._basics[1])
 
     @property
     def support_fraction(self) -> Array:
         """The share of the estimate's entries that are not zero."""
         return self._mean(self._selected)
-
-    @property
-    def degrees_of_freedom(self) -> Array:
-        """The mean slope R of the scalar map: the share of n directions that the estimate fits freely."""
-        return self._mean(self._basics[1])
 
     @cached_property
     def error_variance(self) -> Array:
@@ -194,6 +192,10 @@ class Prediction:
         masses = self._settings.source.masses[among]
         with np.errstate(invalid="ignore"):
             return self._shaped((values[among] * masses).sum(axis=0) / masses.sum(axis=0))
+
+    def _block_means(self, values: np.ndarray) -> np.ndarray:
+        blocks = self._settings.source.blocks
+        return np.stack([self._mean(values, blocks == block) for block in range(blocks.max() + 1)], axis=-1)
 
     def _shaped(self, values: np.ndarray) -> Array:
         return unwrap(values.reshape(np.shape(self.mse) + values.shape[1:]))

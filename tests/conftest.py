@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import sparsecast as sc
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+@pytest.fixture
+def system(rng):
+    """A 40 x 100 Gaussian matrix, a signal with 5 non-zeros, and its noiseless readings."""
+    A, x = sc.Gaussian(0.4).sample(100, rng=rng), np.zeros(100)
+    x[rng.choice(100, 5, replace=False)] = [1.5, -2, 1, 0.7, -1.2]
+    return A, x, A @ x
+
+
+@pytest.fixture(scope="session")
+def ecg():
+    import pywt
+
+    return pywt.data.ecg().astype(float)
+
+
+@pytest.fixture(scope="session")
+def photo():
+    import pywt
+
+    return pywt.data.camera().reshape(64, 8, 64, 8).mean(axis=(1, 3))

@@ -1,0 +1,149 @@
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from judges import error_db
+from pytest import approx
+
+import sparsecast as sc
+from sparsecast.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a scratch folder. Gives its JSON, or its stderr if it is to fail."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as caught:
+            main([*shlex.split(line), "--json"])
+        out, err = capsys.readouterr()
+        assert caught.value.code == status, err
+        return err if status else json.loads(out or "null")
+
+    return run
+
+
+@pytest.fixture
+def files(run, system):
+    A, x, y = system
+    np.savetxt("A.csv", A, delimiter=",")
+    np.savetxt("y.csv", y[None], delimiter=";")
+    return x
+
+
+def test_predict_and_its_sweeps(run):
+    point = run("predict --blocks 0.4,0 --ensemble t-orthogonal --noise-var 0.0630957344")
+    assert point["mse_db"] == approx(-12.682842, abs=1e-5)
+    rows = run("predict --density 0.1,0.2 --rate 0.3:0.7:3 --snr-db 20 --plot p.svg")
+    assert (
+        rows[4]["mse"] == approx(sc.predict(sc.Sparse(0.2), sc.Gaussian(0.5), snr_db=20).mse)
+        and Path("p.svg").exists()
+    )
+    assert run("predict --density 0.5 --critical-rate")["critical_rate"] == approx(0.8313, abs=1e-4)
+
+
+def test_simulate_gives_the_librarys_answer(run):
+    rows = run(
+        "simulate --n 40,60 --density 0.1 --rate 0.5 --snr-db 20 --trials 100 --checkpoint c.npz --plot p.png"
+    )
+    assert (
+        rows[1]["mse"] == sc.simulate(sc.Sparse(0.1), sc.Gaussian(0.5), 60, snr_db=20, trials=100, rng=0).mse
+    )
+
+
+def test_simulate_on_a_scheduler(run):
+    from distributed import LocalCluster
+
+    line = "simulate --n 20 --density 0.5 --critical-rate --trials 500"
+    with LocalCluster(
+        n_workers=1, host="127.0.0.1", protocol="tcp", processes=False, dashboard_address=None
+    ) as cluster:
+        assert run(f"{line} --scheduler {cluster.scheduler_address}") == run(line)
+
+
+def test_solve_and_recover(run, files):
+    assert run("solve A.csv y.csv --lam 0 --out x.npy")["certified"] and np.load("x.npy") == approx(
+        files, abs=1e-7
+    )
+    assert np.shape(run("solve A.csv y.csv --lam 0.01:1:4:log")["x"]) == (100, 4)
+    assert run("recover A.csv y.csv --truth x.npy --intervals i.csv --plot x.png")["nmse_db"] < -60
+    assert sc.files.read("i.csv").shape == (100, 2)
+
+
+def test_an_image_in_matlabs_order(run, photo):
+    image, A = photo[::2, 8:56:2], sc.Gaussian(0.6).sample(768, rng=0)
+    sc.files.write("A.mat", A)
+    sc.files.write("y.csv", A @ image.ravel("F"))
+    run("recover A.mat y.csv --shape 32x24 --order F --out x.png")
+    assert error_db(sc.files.read("x.png"), image) < -15
+
+
+@pytest.mark.parametrize(
+    ("sample", "target", "patterns", "export"),
+    [("ecg.csv", -20, "any", "A.csv"), ("photo.png", -15, "masks", "A.tif")],
+)
+def test_the_hardware_round_trip(run, sample, target, patterns, export):
+    run("demo --save-data .")
+    options = f"--target-nmse-db {target} --snr-db 30 --patterns {patterns}"
+    plan = run(f"plan --example {sample} {options} --out d.npz --export {export} --schedule s.csv")
+    run(f"measure {export} {sample} --noise-var {plan['noise_var']} --out y.csv")
+    assert run(f"recover d.npz y.csv --truth {sample}")["nmse_db"] < target
+    assert run(f"solve d.npz y.csv --truth {sample}")["nmse_db"] == approx(plan["mean_nmse_db"], abs=1.2)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solve A.csv y.csv", "give --lam"),
+        ("solve A.csv y.csv --lam 0.1 --out ./y.csv", "already uses"),
+        ("solve A.csv y.csv --lam 0.1 --out nowhere/x.npy", "folder"),
+        ("solve A.csv y.csv --lam much", "--lam is 'much'"),
+        ("solve y.csv A.csv --lam 1", "makes 1 readings"),
+        ("recover A.csv missing.csv", "missing.csv does not exist"),
+        ("recover A.csv y.csv --shape 7x7", "product"),
+        ("predict --density 0.1 --rate 0.5", "--noise-var and --snr-db"),
+        ("plan --density 0.1 --n 100 --target-nmse-db -50 --snr-db 5", "best reachable"),
+        ("reproduce figure-9", "must be one of"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_a_message(run, files, line, message):
+    assert message in run(line, status=2)
+
+
+def test_a_missed_tolerance_exits_with_1(run, files):
+    assert "no closer than" in run("solve A.csv y.csv --lam 1e-13 --tol 1e-14", status=1)
+
+
+def test_reproduce(run):
+    rows = run("reproduce ensembles-1 ensembles-5 lp-1 lp-2a --out figures")
+    assert [row["ours"] for row in rows] == approx([row["paper"] for row in rows], abs=1e-4)
+    assert len(list(Path("figures").iterdir())) == 9
+
+
+def test_the_demo_achieves_what_it_predicts(run):
+    result = run("demo")
+    for row in result["predictions"]:
+        assert row["achieved_nmse_db"] == approx(
+            row["predicted_nmse_db"], abs=1 if row["signal"] == "ECG" else 0.3
+        )
+    lasso, best = result["plans"]
+    assert best["readings"] < 0.8 * lasso["readings"] and best["achieved_nmse_db"] < -19
+    assert Path("sparsecast-demo.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import sparsecast.cli", "numpy"),
+        ("import sparsecast as s; s.predict(s.Sparse(0.1), s.Gaussian(0.5), snr_db=9)", "numba"),
+    ],
+)
+def test_slow_imports_wait_until_they_are_needed(code, unwanted):
+    subprocess.run(
+        [sys.executable, "-c", f"{code}; import sys; assert {unwanted!r} not in sys.modules"], check=True
+    )
