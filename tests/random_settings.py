@@ -1,4 +1,7 @@
-"""Seeded settings for `predict`, extremes included. `python tests/random_settings.py 10000` prints a summary."""
+"""Seeded settings for `predict`, extremes included.
+
+`python tests/random_settings.py 10000` prints a summary.
+"""
 
 import sys
 import time

@@ -116,7 +116,7 @@ def test_a_mistake_exits_with_2_and_a_message(run, files, line, message):
 
 
 def test_a_missed_tolerance_exits_with_1(run, files):
-    assert "no closer than" in run("solve A.csv y.csv --lam 1e-13 --tol 1e-14", status=1)
+    assert "no closer than" in run("solve A.csv y.csv --lam 1e-19 --tol 1e-14", status=1)
 
 
 def test_reproduce(run):

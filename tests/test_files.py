@@ -22,15 +22,25 @@ def text_file(folder, text, name="a.csv"):
 @pytest.mark.parametrize(
     "text",
     [
-        "1.5,-2\n0.001,4\n5,6.25", "1,5;-2\n0,001;4\n5;6,25\n", "\ufeff1.5,-2\r\n1E-3,4\r\n5,6.25\r\n",
-        "\n1.5,-2\n\n,\n0.001,4\n5,6.25\n\n", "a,b\n1.5,-2\n.001,+4\n5,6.25\n", "1.5\t-2\n0.001\t4\n5\t6.25\n",
+        "1.5,-2\n0.001,4\n5,6.25",
+        "1,5;-2\n0,001;4\n5;6,25\n",
+        "\ufeff1.5,-2\r\n1E-3,4\r\n5,6.25\r\n",
+        "\n1.5,-2\n\n,\n0.001,4\n5,6.25\n\n",
+        "a,b\n1.5,-2\n.001,+4\n5,6.25\n",
+        "1.5\t-2\n0.001\t4\n5\t6.25\n",
         "Run 3, Monday\n# by the bench\n% too\nleft,right\n1.5, -2\n0.001, 4\n5, 6.25\n",
-        ",0,1\n0,1.5,-2\n1,0.001,4\n2,5,6.25\n", "0,1\n1.5,-2\n0.001,4\n5,6.25\n", "0,1.5,-2\n1,0.001,4\n2,5,6.25\n",
-        "  1.5e+00  -2\n 1e-3   4\n 5 6.25\n", "1,5 -2\n0,001 4\n5 6,25\n", '"1,5","-2"\n"0,001","4"\n"5","6,25"\n',
-        "Title;;\n1,5;−2;\n0,001;4;\n5;6,25;\n", '"","V1","V2"\n"1",1.5,-2\n"2",0.001,4\n"3",5,6.25\n',
-        "time (s),a,b\n0.1,1.5,-2\n0.2,0.001,4\n0.3,5,6.25\n", "1.5,-2\r0.001,4\r5,6.25\r",
+        ",0,1\n0,1.5,-2\n1,0.001,4\n2,5,6.25\n",
+        "0,1\n1.5,-2\n0.001,4\n5,6.25\n",
+        "0,1.5,-2\n1,0.001,4\n2,5,6.25\n",
+        "  1.5e+00  -2\n 1e-3   4\n 5 6.25\n",
+        "1,5 -2\n0,001 4\n5 6,25\n",
+        '"1,5","-2"\n"0,001","4"\n"5","6,25"\n',
+        "Title;;\n1,5;−2;\n0,001;4;\n5;6,25;\n",
+        '"","V1","V2"\n"1",1.5,-2\n"2",0.001,4\n"3",5,6.25\n',
+        "time (s),a,b\n0.1,1.5,-2\n0.2,0.001,4\n0.3,5,6.25\n",
+        "1.5,-2\r0.001,4\r5,6.25\r",
     ],
-)  # fmt: skip
+)
 def test_a_table_as_people_save_it(text, tmp_path):
     assert read(text_file(tmp_path, text, "A.CSV")).tolist() == TABLE
 
@@ -132,7 +142,7 @@ def test_images_keep_their_grey_levels(suffix, tmp_path):
     levels, path = np.array([[0, 17, 255], [90, 3, 200]], np.uint8), tmp_path / f"a{suffix}"
     for image, expected in [
         (Image.fromarray(levels), levels), (Image.fromarray(levels * np.uint16(257)), levels * 257.0),
-        (Image.fromarray(levels).convert("RGBA"), levels), (Image.fromarray(levels).quantize(), levels),
+        (Image.fromarray(levels).convert("RGBA"), levels), (Image.fromarray(levels).convert("P"), levels),
     ]:  # fmt: skip
         image.save(path)
         assert read(path) == pytest.approx(expected, abs=1e-4)

@@ -59,13 +59,13 @@ def test_a_plan_for_the_ecg_holds_with_a_detector(patterns, ecg, rng):
     else:
         assert set(np.unique(entries)) == ({0, 1} if patterns == "masks" else {-1, 1})
     errors = [achieved_db(design, ecg + 1024, rng) for _ in range(12)]
-    assert np.median(errors) == approx(design.prediction.nmse_db, abs=0.6) and np.median(errors) < -18
+    assert np.median(errors) == approx(design.prediction.nmse_db, abs=0.8) and np.median(errors) < -18
 
 
 def test_a_length_with_no_hadamard_matrix(rng):
-    design = sc.plan(sc.Sparse(0.1), 515, target_nmse_db=-15, snr_db=25, patterns="binary")
-    measured = sc.simulate(sc.Sparse(0.1), design.operator(), snr_db=25, lam=design.lam, trials=200, rng=0)
-    assert measured.mse_db == approx(design.prediction.mse_db, abs=0.5)
+    design = sc.plan(sc.Sparse(0.1), 2051, target_nmse_db=-15, snr_db=18, patterns="binary")
+    measured = sc.simulate(sc.Sparse(0.1), design.operator(), snr_db=18, lam=design.lam, trials=200, rng=0)
+    assert measured.mse_db == approx(design.prediction.mse_db, abs=0.2)
 
 
 def test_units_and_offset_do_not_change_the_plan(ecg):

@@ -39,7 +39,7 @@ def small(**options):
     ids=repr,
 )
 def test_every_ensemble_agrees_with_the_theory(ensemble):
-    result = sc.simulate(LOCALIZED, ensemble, 500, noise_var=0.02, trials=300, rng=0)
+    result = sc.simulate(LOCALIZED, ensemble, 800, noise_var=0.05, trials=480, rng=0)
     assert result.mse_db == approx(result.prediction.mse_db, abs=0.2)
 
 

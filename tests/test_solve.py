@@ -26,13 +26,18 @@ def test_random_problems_against_cvxpy():
 @pytest.mark.parametrize(
     "A",
     [
-        sc.Gaussian(0.5).sample(600, rng=0), sc.Gaussian(0.1).sample(1500, rng=0), sc.Geometric(0.5, 5).sample(500, rng=0),
-        sc.Gaussian(0.4, complex=True).sample(300, rng=0), sc.operators.dct(3001, 300, rng=0),
-        sc.operators.hadamard(1001, 400, rng=0), sc.operators.fourier(997, 300, rng=0),
-        sc.operators.t_orthogonal(1200, 3, rng=0), sc.operators.geometric(1000, 500, 5, rng=0),
+        sc.Gaussian(0.5).sample(600, rng=0),
+        sc.Gaussian(0.1).sample(1500, rng=0),
+        sc.Geometric(0.5, 5).sample(500, rng=0),
+        sc.Gaussian(0.4, complex=True).sample(300, rng=0),
+        sc.operators.dct(3001, 300, rng=0),
+        sc.operators.hadamard(1001, 400, rng=0),
+        sc.operators.fourier(997, 300, rng=0),
+        sc.operators.t_orthogonal(1200, 3, rng=0),
+        sc.operators.geometric(1000, 500, 5, rng=0),
     ],
     ids=lambda A: f"{type(A).__name__}{A.shape}",
-)  # fmt: skip
+)
 def test_the_fast_paths_pass_an_outside_judge(A, rng):
     m, n = A.shape
     y = A @ sc.Sparse(0.15 * m / n).sample(n, rng=rng) + 0.03 * rng.standard_normal(m)
@@ -178,7 +183,7 @@ def test_a_wrong_or_missing_adjoint_is_refused(has_adjoint):
 def test_a_missed_tolerance_raises_with_the_best_iterate(system, rng):
     A, _, y = system
     with pytest.raises(sc.ConvergenceError) as caught:
-        sc.solve(A, y + rng.standard_normal(40), 1e-13, tol=1e-14)
+        sc.solve(A, y + rng.standard_normal(40), 1e-18, tol=1e-14)
     assert not caught.value.result.certified and caught.value.result.x.shape == (100,)
 
 

@@ -42,8 +42,10 @@ def figure(data: "Figure", ax: Any = None) -> Any:
     ax.set(title=data.title, xlabel=data.xlabel, ylabel=data.ylabel)
     ax.grid(alpha=0.3)
     if len(data.series) > 1:
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.13), "ncols": 3}
         ax.legend(
-            fontsize="small", ncols=1 + (len(labelled) > 6), loc="center left" if data.inset else "best"
+            fontsize="small",
+            **below if len(labelled) > 6 else {"loc": "center left" if data.inset else "best"},
         )
     if data.inset is not None:
         inset = ax.inset_axes([0.66, 0.12, 0.3, 0.3])

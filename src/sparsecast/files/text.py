@@ -48,8 +48,11 @@ class _Table:
         self.header = [""] * (len(header) == self.width - 1 > 1) + header
         self.header = self.header if len(self.header) == self.width else []
         filled = [at for row in self._sample(self.lines) for at, cell in enumerate(row) if cell] or [0]
-        self.first, self.last = min(filled), max(filled) + 1  # spreadsheets pad with empty columns
-        self.first += self.last - self.first > 1 and self._has_index()
+        self.first, self.last = (
+            min(filled),
+            min(max(filled) + 1, self.width),
+        )  # spreadsheets pad with empty columns
+        self.first += self.last - self.first > 1 and self._has_index(length)
 
     def _cells(self, line: str) -> list[str]:
         if self.separator is None:
@@ -92,7 +95,7 @@ class _Table:
             )
         return len(names) > 3 and {"0", "1"} >= set(below)
 
-    def _has_index(self) -> bool:
+    def _has_index(self, length: int | None) -> bool:
         rows = [row for row in self._sample(self.lines) if len(row) == self.width]
         labels = [row[self.first] for row in rows]
         numbers = [_number(label) for label in labels]
@@ -105,7 +108,8 @@ class _Table:
             return bool(np.all(np.diff(np.real(np.array(numbers))) > 0))
         counts_from = [start for start in (0, 1) if labels == [str(start + at) for at in range(len(rows))]]
         has_fractions = not all(_WHOLE.match(cell) for row in rows for cell in row if cell)
-        if counts_from == [0] and len(rows) > 2 and has_fractions:
+        one_row_too_long = len(rows) == 1 and self.width - 1 == length
+        if counts_from == [0] and has_fractions and (len(rows) > 2 or one_row_too_long):
             return True
         if counts_from and len(rows) > 4:
             raise ValueError(

@@ -1,5 +1,7 @@
 """Applying (A Aᴴ + shift I)⁻¹, by the cheapest route that the operator's structure allows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ..arrays import TINY, Array, column, conjugate, energy, inner, like, namespace, probe_rng, to_numpy
@@ -9,6 +11,7 @@ from .core import Gram, Matrix, Operator
 _LANCZOS_STEPS = 30
 _FEW_EIGENVALUES = 5
 _LARGE_GRAM = 1024
+_OUTLIER = 50  # times a typical eigenvalue
 _MAX_CONJUGATE_GRADIENT_STEPS = 200
 #: An operator is made dense for an eigendecomposition up to this many entries.
 SMALL_OPERATOR = 2**18
@@ -41,7 +44,7 @@ class Resolvent:
             self.eigenvalues = law[0][::-1]
             self.shares = np.diff(np.minimum(np.cumsum(law[1][::-1]) * m / n, 1), prepend=0)
 
-    @property
+    @cached_property
     def typical(self) -> float:
         """A middling eigenvalue, which one huge one hardly moves."""
         return float(np.sqrt(self.eigenvalues) @ self.shares / self.shares.sum()) ** 2
@@ -66,13 +69,34 @@ class Resolvent:
         vectors = self.gram.eigenvectors
         return rows * gain if vectors is None else vectors.forward(vectors.backward(rows) * gain)
 
+    @cached_property
+    def outlier(self) -> Operator | None:
+        """The eigenvector of one huge eigenvalue, such as the mean of 0/1 masks, as a matrix of one row."""
+        top, second = np.sort(np.r_[0, self.eigenvalues])[:-3:-1]
+        if top < _OUTLIER * self.typical:
+            return None
+        operator = self.operator
+        vector = probe_rng().standard_normal((1, operator.shape[0]))
+        for _ in range(8 if second < 0.1 * top else 30):
+            vector = operator.forward(operator.backward(vector))
+            vector = vector / np.sqrt(energy(vector))
+        return Matrix(vector.conj())
+
     def _conjugate_gradients(self, rows: Array, shift: Array, guess: Array, accuracy: float) -> Array:
         def apply(v: Array) -> Array:
             return self.operator.forward(self.operator.backward(v)) + shift * v
 
+        def precondition(v: Array) -> Array:
+            """An outlier would otherwise dominate the residual, and the rest would be left unsolved."""
+            if self.outlier is None:
+                return v
+            top = float(self.eigenvalues.max())
+            return v - (top - self.typical) / (top + shift) * self.outlier.backward(self.outlier.forward(v))
+
         solution = namespace(rows).zeros_like(rows) if guess is None else guess
-        residual = direction = rows if guess is None else rows - apply(guess)
-        size = energy(residual)
+        residual = rows if guess is None else rows - apply(guess)
+        direction = precondition(residual)
+        size = inner(residual, direction)
         goal = accuracy**2 * size
         for _ in range(_MAX_CONJUGATE_GRADIENT_STEPS):
             if np.all(size <= goal):
@@ -84,8 +108,9 @@ class Resolvent:
             )
             solution = solution + column(length, rows) * direction
             residual = residual - column(length, rows) * image
-            size, previous = energy(residual), size
-            direction = residual + column(size / (previous + TINY), rows) * direction
+            steepest = precondition(residual)
+            size, previous = inner(residual, steepest), size
+            direction = steepest + column(size / (previous + TINY), rows) * direction
         return solution
 
 

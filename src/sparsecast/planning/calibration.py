@@ -49,12 +49,14 @@ class Calibration:
         errors, powers, _ = zip(*self._trials(m, draws or self._draws), strict=True)
         levels, confidence = relative_db(np.array(errors), np.array(powers)), self.brief.confidence
         if levels.size >= _ENOUGH_FOR_RANKS:
-            return float(np.quantile(levels, confidence, method="weibull")) - self.brief.goal_db
+            # The draws are themselves a small sample, so the rank is raised by its standard error.
+            rank = min(confidence + (confidence * (1 - confidence) / levels.size) ** 0.5, 1)
+            return float(np.quantile(levels, rank, method="weibull")) - self.brief.goal_db
         reach = stdtrit(levels.size - 1, confidence) * (1 + 1 / levels.size) ** 0.5
         return float(levels.mean() + reach * levels.std(ddof=1)) - self.brief.goal_db
 
     def summary(self, m: int) -> Simulation:
-        errors, powers, _ = map(np.array, zip(*self._trials(m, self._draws), strict=True))
+        errors, powers, _ = map(np.array, zip(*self._trials(m, min(self._draws, 32)), strict=True))
         mse, stderr = float(errors.mean()), float(errors.std(ddof=1) / errors.size**0.5)
         success = float(np.mean(relative_db(errors, powers) <= self.brief.goal_db))
         nmse_db = float(decibels(mse / self.brief.signal.power))
@@ -65,7 +67,7 @@ class Calibration:
         signal, n = self.brief.signal, self.brief.n
         if isinstance(signal, Empirical):
             return int(np.clip(_ENTRIES // n, 4, np.clip(len(signal.signals), 16, 64)))
-        return int(np.clip(4 * _ENTRIES // n, 4, 200))
+        return int(np.clip(2 * _ENTRIES // n, 4, 150))
 
     def _trials(self, m: int, count: int) -> list[tuple[float, float, str]]:
         """Each draw's error, its power and the prior that was used."""

@@ -18,7 +18,6 @@ from .search import first_passing
 _BASES = ("sym8", "db4", "haar", "dct", "identity")
 _DRAWS = 1024
 _COMPONENTS = 60_000  # bins times draws, which bounds the work for examples with many bands
-_RUNNER_UP_DRAWS = 160
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Candidate:
         return m + m**0.5
 
     def as_runner_up(self, **changes: object) -> "Candidate":
-        return replace(self, draws=self.draws.first(_RUNNER_UP_DRAWS), **changes)  # type: ignore[arg-type]
+        return replace(self, draws=self.draws.first(self.draws.signals.power.size // 4), **changes)  # type: ignore[arg-type]
 
 
 def contenders(brief: Brief, weighted: bool) -> tuple[list[Candidate], list[Candidate]]:
@@ -100,7 +99,7 @@ def _candidate(brief: Brief, signal: Signal, family: Family, weighted: bool) -> 
     draws = Draws.of(brief, signal, _DRAWS)
     bins = sum(law.means.size for law in draws.pooled.laws)
     has_closed_form = penalty.threshold_rule(np.ones(1)) is not None and not signal.complex
-    draws = draws.first(int(np.clip(_COMPONENTS // bins, 256, _DRAWS if has_closed_form else 256)))
+    draws = draws.first(max(_COMPONENTS // bins, 256) if has_closed_form else 128)
     weighted &= type(penalty) is L1 and penalty.weights is None and signal.block_count > 1
     error = signal.power * 10 ** (brief.goal_db / 10)
     bearable, thresholds = bearable_noise(draws.pooled, error, weighted, penalty.nonnegative)

@@ -48,7 +48,7 @@ class Draws:
         return cls(signals, signals.pooled(), luck)
 
     def first(self, count: int) -> "Draws":
-        return replace(self, signals=self.signals.select(np.arange(count)), luck=self.luck[:, :count])
+        return replace(self, signals=self.signals.select(slice(count)), luck=self.luck[:, :count])
 
 
 def mean_prediction(brief: Brief, signal: Signal, family: Family, penalty: Penalty, m: int) -> Prediction:

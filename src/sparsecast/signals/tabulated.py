@@ -66,7 +66,7 @@ class Tabulated(Signal):
         laws = [replace(law, weights=law.weights.mean(axis=1)) for law in self.laws]
         return replace(self, laws=laws, power=float(self.power.mean()))
 
-    def select(self, draws: np.ndarray) -> "Tabulated":
+    def select(self, draws: slice) -> "Tabulated":
         laws = [replace(law, weights=law.weights[:, draws]) for law in self.laws]
         return replace(self, laws=laws, power=self.power[draws])
 

@@ -94,6 +94,8 @@ class Settings:
         step_floor, noise_floor = self._floors
         if self.penalty is None:
             return np.log(step + step_floor)
+        if len(noise) > 1:  # one block's noise may be nothing but the rounding of another's
+            noise_floor = noise_floor + _RESOLUTION * (self.noise_var == 0) * noise.max(axis=0)
         return np.log(np.concatenate([step + step_floor, np.maximum(noise, 0) + noise_floor]))
 
     def start(self, share: float, margin: float = 1.5) -> np.ndarray:

@@ -138,7 +138,7 @@ def solve_with_limits(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
             error = np.where(
                 settings.noise_var > 0, settings.noise_var * settings.ensemble.least_squares_gain(), 0
             )
-        error = np.where(np.isfinite(error), error, np.nan)
+        error = np.where(np.isfinite(error) & determined, error, np.nan)
         limit = np.log(error + (1e-10 * settings.amplitude) ** 2) + np.zeros_like(state)
         limit[: len(limit) // 2] -= 100
         state, mse = np.where(determined, limit, state), np.where(determined, error, mse)

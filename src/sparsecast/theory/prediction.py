@@ -205,7 +205,7 @@ class Prediction:
 
 
 #: With no noise and λ = 0, an error below this share of the non-zeros' power is exact recovery.
-EXACT = 1e-12
+EXACT = 1e-10
 
 
 def _information(settings: Settings, state: np.ndarray) -> np.ndarray:
