@@ -23,6 +23,7 @@ class Result:
     memory: float | None = None  # peak bytes beyond the input
     allowance: float | None = None
     note: str = ""
+    target: float | None = None  # the least ratio, where it is not that of the whole row
 
     @property
     def fastest(self):

@@ -1,5 +1,6 @@
-"""Rows S1-S7 and S11: `solve` against its peers."""
+"""`solve` against its peers."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import sparsecast as sc
 
 from . import peers
 from .harness import GAP, Result, allowance, instance, lasso_gap, median_time, once, optimal_lam, race
+from .page import target
 
 
 def race_lasso(case, A, y, lam):
@@ -31,7 +33,12 @@ def race_matrix_free(case, A, y, lam):
     return race(case, lambda: sc.solve(A, y, lam).x, dict(reversed(rivals.items())), passes, limit)
 
 
+@target(2, mean=6)
 def dense(seed):
+    """Dense LASSO.
+
+    The peers are scikit-learn, skglm, celer and adelie.
+    """
     for kind, m, n, density, noise_var in [
         (sc.Gaussian, 256, 512, 0.1, 1e-3),
         (sc.Gaussian, 2048, 4096, 0.1, 1e-3),
@@ -49,7 +56,12 @@ def dense(seed):
         )
 
 
+@target(4, mean=12)
 def matrix_free(seed):
+    """Subsampled DCT, n = 2^18.
+
+    The peers are PyLops' FISTA, told its step and when to stop, and spgl1, told the solution's l1 norm.
+    """
     n = 2**18
     for rate, density, noise_var in [
         (0.5, 0.1, 1e-3),
@@ -66,7 +78,12 @@ def matrix_free(seed):
         yield race_matrix_free(f"rate {rate}, density {density}, noise {noise_var:g}", A, y, lam)
 
 
+@target(10)
 def batch(seed):
+    """Many signals through one matrix.
+
+    Density 0.1 and noise variance 0.001. The peer has a precomputed Gram matrix.
+    """
     A, lam = sc.Gaussian(0.5).sample(512, rng=seed), optimal_lam(sc.Gaussian(0.5), 0.1, 1e-3)
     Y = instance(A, 0.1, 1e-3, seed + 1, signals=1000)
     yield race(
@@ -75,7 +92,12 @@ def batch(seed):
     )  # fmt: skip
 
 
+@target(5)
 def basis_pursuit(seed):
+    """Basis pursuit, to 1e-8 of x.
+
+    The peers are `lars_path`, spgl1 and HiGHS. Ours is certified too.
+    """
     for n, nonzeros in [(512, 70), (2048, 300)]:
         A, rng, x = sc.Gaussian(0.5).sample(n, rng=seed), np.random.default_rng(seed + 1), np.zeros(n)
         x[rng.choice(n, nonzeros, replace=False)] = rng.standard_normal(nonzeros)
@@ -90,7 +112,12 @@ def _race_recovery(case, A, truth):
     )  # fmt: skip
 
 
+@target(3)
 def path(seed):
+    """A path of λ, down to the optimal one.
+
+    Density 0.1 and noise variance 0.001. The peers are those of S1.
+    """
     A = sc.Gaussian(0.5).sample(2048, rng=seed)
     y = instance(A, 0.1, 1e-3, seed + 1)
     lams = np.geomspace(np.abs(A.T @ y).max(), optimal_lam(sc.Gaussian(0.5), 0.1, 1e-3), 50)
@@ -117,7 +144,6 @@ def variation_race(seed):
         peers.primal_dual_variation(*problem, 1000, balance, lambda x: history.append(objective(x)))
         return np.argmax(np.r_[history, 0] <= goal) + 1, balance
 
-    # The peer is given its best ratio of step sizes and is stopped by an oracle. We stop on our own gap.
     setting = min(iterations_needed(balance) for balance in (0.3, 1, 3, 10))
     rival = {"PyProximal": (lambda best: peers.primal_dual_variation(*problem, *best), [setting])}
     result = race(
@@ -130,11 +156,22 @@ def variation_race(seed):
     return result, A, y
 
 
+@target(3)
 def variation(seed):
+    """Total variation, to 1e-4 of the best objective.
+
+    PyProximal's primal-dual method gets its best ratio of steps and is stopped by an oracle. We stop on our
+    own gap.
+    """
     yield variation_race(seed)[0]
 
 
+@target(1)
 def hostile(seed):
+    """Matrices that are hostile to message passing.
+
+    1024 x 2048 unless stated, with the peers of S1.
+    """
     rng, (m, n) = np.random.default_rng(seed), (1024, 2048)
     gaussian = rng.standard_normal((m, n))
     chained = gaussian.copy()
@@ -169,14 +206,14 @@ _THEIRS = "from {} import Lasso; Lasso(1e-4, fit_intercept=False, tol=1e-8).fit(
 
 
 def python(code, **environment):
-    import os
-
     return lambda: subprocess.run(
         [sys.executable, "-c", code], check=True, env=os.environ | environment, capture_output=True
     )
 
 
+@target(1)
 def start_up(seed):
+    """A fresh process, with the kernel cache warm."""
     ours, theirs = (
         python(_SET_UP.format(seed) + code) for code in (_OURS, _THEIRS.format("sklearn.linear_model"))
     )
@@ -186,7 +223,10 @@ def start_up(seed):
     )
 
 
+@target(1)
 def cold_start(seed):
+    """The first run after installation."""
+
     def uncompiled(code):
         with tempfile.TemporaryDirectory() as cache:
             return once(python(_SET_UP.format(seed) + code, NUMBA_CACHE_DIR=cache))[0]
@@ -199,4 +239,6 @@ def cold_start(seed):
         "`sparsecast --help`",
         median_time(usage),
         {"importing scikit-learn": median_time(python("import sklearn.linear_model"))},
+        target=2,
+        note="target 2x",
     )

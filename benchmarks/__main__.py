@@ -1,0 +1,48 @@
+"""Runs the chosen rows, and rewrites their sections of docs/benchmarks.md and docs/accuracy.md."""
+
+import argparse
+import inspect
+import warnings
+from pathlib import Path
+
+from . import accuracy, growth, page, real_signals, solving, sweep, verbs
+
+SPEED = {
+    "S1": solving.dense, "S2": solving.matrix_free, "S3": solving.batch, "S4": solving.basis_pursuit,
+    "S5": solving.path, "S6": solving.variation, "S7": solving.hostile, "S8": verbs.prediction,
+    "S9": verbs.transition, "S10": verbs.simulation, "S11": solving.start_up, "cold": solving.cold_start,
+    "recover": verbs.recovery, "plan": verbs.planning, "peers": sweep.against_peers,
+    "floors": sweep.against_floors, "commands": sweep.commands, "growth": growth.tenfold, "large": growth.largest,
+}  # fmt: skip
+ACCURACY = {
+    "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,
+    "sparse": accuracy.sparse_recovery, "auto": accuracy.automatic_lam, "plans": accuracy.plans,
+    "ecg": real_signals.ecg, "photographs": real_signals.photographs, "imager": real_signals.imager,
+    "ecg-plans": real_signals.ecg_plans,
+}  # fmt: skip
+DOCS = Path(__file__).parent.parent / "docs"
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument(
+    "rows", nargs="*", help=f"speed (the default), accuracy, or any of {' '.join(SPEED | ACCURACY)}"
+)
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--record", type=Path, help="an .npy file of lead MLII of MIT-BIH record 100")
+parser.add_argument("--imager", type=Path, help="the folder of the Arizona block camera's .mat files")
+parser.add_argument("--print-only", action="store_true", help="leave the pages as they are")
+arguments = parser.parse_args()
+groups = {"speed": list(SPEED), "accuracy": list(ACCURACY)}
+names = [name for asked in arguments.rows or ["speed"] for name in groups.get(asked, [asked])]
+if unknown := set(names) - set(SPEED | ACCURACY):
+    parser.error(f"no such row: {', '.join(unknown)}")
+warnings.simplefilter("ignore")  # the peers warn at the loose settings that are tried first
+for name in names:
+    rows, file = (SPEED, "benchmarks.md") if name in SPEED else (ACCURACY, "accuracy.md")
+    needs = {option: getattr(arguments, option) for option in inspect.signature(rows[name]).parameters}
+    if None in needs.values():
+        print(f"skipped {name}, which needs --{list(needs)[-1]}")
+        continue
+    section = page.section(name, rows[name], rows[name](**needs), arguments.seed)
+    print(section, flush=True)
+    if not arguments.print_only:
+        page.replace(DOCS / file, name, section, list(rows))

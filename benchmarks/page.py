@@ -1,0 +1,79 @@
+"""Results as Markdown. A row's docstring is its heading and its method."""
+
+import inspect
+import os
+import platform
+import re
+import statistics
+import sys
+from pathlib import Path
+
+from .harness import Result
+
+
+def target(each, mean=None):
+    """States the least ratio for each case of a row, and for their geometric mean."""
+
+    def mark(row):
+        row.target = each, mean
+        return row
+
+    return mark
+
+
+def seconds(value):
+    unit, scale = ("s", 1) if value >= 1 else ("ms", 1e3) if value >= 1e-3 else ("µs", 1e6)
+    return f"{value * scale:.3g} {unit}"
+
+
+def megabytes(value):
+    return f"{value / 2**20:,.1f} MiB"
+
+
+def hardware():
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def section(name, row, results, seed):
+    each, mean = getattr(row, "target", (None, None))
+    lines, ratios = [], []
+    for result in results:
+        lines.append(_cells(result, each) if isinstance(result, Result) else result)
+        ratios += [result.ratio] if isinstance(result, Result) else []
+        print(*lines[-1].values(), sep=" | ", file=sys.stderr, flush=True)
+    columns = [column for column in lines[0] if any(line[column] != "" for line in lines)]
+    table = [columns, ["---"] * len(columns), *([line[column] for column in columns] for line in lines)]
+    title, _, method = inspect.getdoc(row).partition("\n\n")
+    footer = f"Target: {each:g}x in every case. " if each else ""
+    if mean:
+        reached = statistics.geometric_mean(ratios)
+        footer += f"Geometric mean {reached:.1f}x, against a target of {mean:g}x{'' if reached >= mean else ': **missed**'}. "
+    body = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in table)
+    parts = [f"## {name}: {title.rstrip('.')}", method, body, f"{footer}Seed {seed}; {hardware()}."]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _cells(result, least):
+    least = result.target or least
+    memory = "" if result.memory is None else megabytes(result.memory)
+    if result.allowance:
+        memory += f" of {megabytes(result.allowance)}" + " **over**" * (result.memory > result.allowance)
+    return {
+        "case": result.case,
+        "sparsecast": seconds(result.ours),
+        "fastest peer": f"{result.fastest}, {seconds(result.peers[result.fastest])}",
+        "ratio": f"{result.ratio:,.{2 if result.ratio < 10 else 0}f}x"
+        + " **missed**" * (result.ratio < (least or 0)),
+        "memory": memory,
+        "note": result.note,
+    }
+
+
+def replace(path, name, text, order):
+    """Put `text` in the place of that row's section, and keep the page's introduction and other sections."""
+    introduction, *old = re.split(r"(?m)^(?=## \S+: )", path.read_text(encoding="utf-8"))
+    sections = {part[3:].partition(":")[0]: part for part in old} | {name: text}
+    parts = [introduction, *(sections[own] for own in order if own in sections)]
+    path.write_text("\n\n".join(part.strip() for part in parts) + "\n", encoding="utf-8")

@@ -1,0 +1,142 @@
+"""`recover` and `plan` on measured data. Readings have an SNR of 30 dB, unless they are a real camera's."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+import sparsecast as sc
+
+from .accuracy import db, error_db
+
+PHOTOGRAPHS = ("astronaut", "coffee", "chelsea", "coins", "moon", "rocket", "brick", "immunohistochemistry")
+
+
+def _readings(A, x, rng):
+    noise = (1e-3 * x.var() * x.size / A.shape[0]) ** 0.5
+    return A @ x.ravel() + noise * rng.standard_normal(A.shape[0]), noise
+
+
+def _least(error_at, guess):
+    """The least error over λ, peeking at the truth."""
+    bounds = np.log(guess) + np.array([-4, 3])
+    return minimize_scalar(
+        lambda log_lam: error_at(np.exp(log_lam)), bounds=bounds, options={"xatol": 0.15}
+    ).fun
+
+
+def ecg(seed, record):
+    """`recover` on ECGs.
+
+    1,024 samples at rate 0.4, against the sym8 wavelet LASSO at its best λ, which is told the mean. Means over
+    16 draws.
+    """
+    import pywt
+
+    rng = np.random.default_rng(seed)
+    for name, signals in [
+        ("PyWavelets", [pywt.data.ecg().astype(float)] * 16),
+        ("MIT-BIH record 100", np.load(record).astype(float).reshape(16, -1)[:, :1024]),
+    ]:
+        errors = []
+        for x in signals:
+            A = sc.operators.dct(1024, 410, rng=rng)
+            y, noise = _readings(A, x, rng)
+            centred = y - A @ np.full(1024, x.mean())
+            lasso = _least(
+                lambda lam: error_db(sc.solve(A, centred, lam, basis="sym8").x + x.mean(), x), noise
+            )
+            errors.append([error_db(sc.recover(A, y).x, x), lasso])
+        (ours, lasso), gains = np.mean(errors, axis=0), np.diff(errors)
+        yield {
+            "signal": name,
+            "recover (dB)": f"{ours:.1f}",
+            "LASSO (dB)": f"{lasso:.1f}",
+            "mean, least gain": f"{gains.mean():.1f}, {gains.min():.1f}",
+        }
+
+
+def _photograph(name, side):
+    import skimage
+
+    image = skimage.img_as_float(getattr(skimage.data, name)())
+    image = skimage.color.rgb2gray(image) if image.ndim == 3 else image
+    return skimage.transform.resize(image[: min(image.shape), : min(image.shape)], (side, side))
+
+
+def photographs(seed):
+    """`recover` on photographs.
+
+    Eight of scikit-image's, none of which the filters were tuned on, through Hadamard patterns. The gain is over
+    total variation at its best λ. The last column is for the same patterns shown as 0/1 masks.
+    """
+    from sparsecast.operators.core import Masks
+
+    rng = np.random.default_rng(seed)
+    for side, rate in ((128, 0.1), (128, 0.25), (128, 0.5), (256, 0.1), (256, 0.25), (256, 0.5)):
+        rows, m = [], round(rate * side**2)
+        for name in PHOTOGRAPHS:
+            x, A = _photograph(name, side), sc.operators.hadamard(side**2, m, rng=rng)
+            y, noise = _readings(A, x, rng)
+            variation = _least(
+                lambda lam: error_db(sc.solve(A, y, lam, penalty="tv", shape=x.shape, tol=1e-3).x, x),
+                0.3 * noise,
+            )
+            found, masked = (
+                sc.recover(A, y, shape=x.shape),
+                sc.recover(Masks(A * m**0.5), (y * m**0.5 + x.sum()) / 2, shape=x.shape),
+            )
+            error = error_db(found.x, x)
+            rows.append([variation - error, db(found.mse / x.var()) - error, error_db(masked.x, x) - error])
+        gain, estimate, loss = np.transpose(rows)
+        yield {
+            "side": side, "rate": rate, "mean, least gain (dB)": f"{gain.mean():.2f}, {gain.min():.2f}",
+            "estimate − error (dB)": f"{estimate.min():+.1f} to {estimate.max():+.1f}", "0/1 loses (dB)": f"{loss.max():.2f}",
+        }  # fmt: skip
+
+
+def imager(imager):
+    """`recover` on a real camera's readings.
+
+    The University of Arizona's block camera (Kerviche, Zhu and Ashok 2014; Kulkarni et al. 2016): 404 blocks of
+    33 x 33 pixels with 109 readings each. Every tenth reading is left out and predicted. Total variation at its
+    best λ leaves −20.7 dB.
+    """
+    A, Y = (
+        sc.files.read(imager / "phi_0_10_1089.mat"),
+        sc.files.read(imager / "house_cs_meas_0_10.mat", length=109),
+    )
+    held = np.isin(np.arange(109), np.arange(9, 100, 10))
+    found = sc.recover(A[~held], Y[~held], shape=(33, 33), order="F")
+    missed = A[held] @ found.x.reshape(1089, -1, order="F") - Y[held]
+    yield {
+        "method": found.method,
+        "left-out error (dB)": f"{db(np.sum(missed**2) / np.sum(Y[held] ** 2)):.2f}",
+    }
+
+
+def ecg_plans(seed, record):
+    """Plans from one half of an ECG, tried on the other.
+
+    1,024-sample windows of MIT-BIH record 100, for −20 dB at confidence 0.9, tried on 128 windows. The last
+    column plans from the same half in raw counts, with their offset.
+    """
+    rng, (first, second) = np.random.default_rng(seed), np.load(record).astype(float).reshape(2, -1)
+    windows = [second[start : start + 1024] for start in np.linspace(0, second.size - 1024, 128).astype(int)]
+    for estimator in ("l1", "recover"):
+        design, raw = (
+            sc.plan(own, 1024, target_nmse_db=-20, snr_db=30, estimator=estimator)
+            for own in (first, 200 * first + 1024)
+        )
+        shares = []
+        for m in (design.measurements, int(design.measurements / 1.15)):
+            noise, errors = (design.noise_var * design.measurements / m) ** 0.5, []
+            for x in windows:
+                A = sc.operators.dct(1024, m, rng=rng)
+                errors.append(error_db(design.solve(A, A @ x + noise * rng.standard_normal(m)).x, x))
+            shares.append(f"{np.mean(np.array(errors) <= -20):.0%}")
+        yield {
+            "estimator": design.estimator,
+            "m": design.measurements,
+            "success": shares[0],
+            "at m / 1.15": shares[1],
+            "m from counts": raw.measurements,
+        }

@@ -1,0 +1,178 @@
+"""`predict`, `simulate`, `recover` and `plan` against what one would do without them."""
+
+import math
+
+import numpy as np
+from scipy.optimize import fsolve
+from scipy.stats import ortho_group
+
+import sparsecast as sc
+
+from . import peers, solving
+from .harness import GAP, Result, instance, lasso_gap, median_time, once, peak_memory
+from .page import target
+
+
+def _by_fsolve(rate, density, noise_var, lam):
+    """Whether `fsolve` converges on the Gaussian ensemble's equations, in plain floats for its sake."""
+
+    def equations(unknowns):
+        chi, chi_hat = abs(float(unknowns[0])) + 1e-30, abs(float(unknowns[1])) + 1e-30
+        m_hat, power, mass = 1 / (lam + chi / rate), 0.0, 0.0
+        for share, h in ((1 - density, chi_hat), (density, chi_hat + m_hat**2)):
+            tail = math.erfc((2 * h) ** -0.5)
+            power += share * ((1 + h) * tail - (2 * h / math.pi) ** 0.5 * math.exp(-0.5 / h)) / m_hat**2
+            mass += share * tail
+        mse = density - 2 * density * tail + power
+        return mass / m_hat - chi, m_hat**2 * (noise_var + mse / rate) - chi_hat
+
+    return fsolve(equations, [0.1, 1.0], full_output=True)[2] == 1
+
+
+@target(20)
+def prediction(seed):
+    """`predict` on 100,000 points.
+
+    Rates 0.05 to 1, densities 0.005 to 0.5, noise variances 1e-8 to 1 and λ 1e-5 to 3. Times are for one
+    point. The peer solves the Gaussian equations through SciPy's `fsolve` on 3,000 of the points.
+    """
+    rng, count = np.random.default_rng(seed), 100_000
+    rate, density = rng.uniform(0.05, 1, count), rng.uniform(0.005, 0.5, count)
+    noise_var, lam = 10 ** rng.uniform(-8, 0, count), 10 ** rng.uniform(-5, np.log10(3), count)
+    points = np.c_[rate, density, noise_var, lam][:3000].tolist()
+    spent, converged = once(lambda: [_by_fsolve(*point) for point in points])
+    peer, plain = {f"fsolve ({1 - np.mean(converged):.0%} fail)": spent / len(points)}, sc.Sparse(density)
+    for signal, ensemble in [
+        (plain, sc.Gaussian(rate)), (plain, sc.RowOrthogonal(rate)), (plain, sc.TOrthogonal(2)),
+        (plain, sc.Geometric(rate, 5)), (plain, sc.RotationallyInvariant(rate, [1, 2, 4])),
+    ]:  # fmt: skip
+
+        def run(signal=signal, ensemble=ensemble):
+            return sc.predict(signal, ensemble, noise_var=noise_var, lam=lam).mse
+
+        note = f"{np.isnan(run()).sum()} fail"
+        yield Result(
+            type(ensemble).__name__, median_time(run) / count, peer, memory=peak_memory(run), note=note
+        )
+    one = median_time(lambda: sc.predict(sc.Sparse(0.1), sc.Gaussian(0.5), noise_var=0.01))
+    yield Result(
+        "one point at its optimal λ",
+        one,
+        {"100 fsolve calls": 100 * spent / len(points)},
+        target=1,
+        note="target 1x",
+    )
+
+
+@target(300)
+def transition(seed):
+    """`simulate_critical_rate` at density 0.5.
+
+    Times are for one trial. The peer removes rows one by one with HiGHS, and its time is halved for two cores.
+    """
+    rng = np.random.default_rng(seed)
+
+    def by_highs(n):
+        A, x = rng.standard_normal((n, n)), np.r_[rng.standard_normal(n // 2), np.zeros(n // 2)]
+        return next(
+            (m for m in range(n - 1, 0, -1) if np.abs(peers.highs(A[:m], A[:m] @ x) - x).max() > 1e-6), 0
+        )
+
+    for n in (10, 20, 30):
+        ours = median_time(lambda n=n: sc.simulate_critical_rate(0.5, n, trials=200_000, rng=seed)) / 200_000
+        theirs = once(lambda n=n: [by_highs(n) for _ in range(200)])[0] / 200 / 2
+        yield Result(f"n = {n}", ours, {"HiGHS": theirs})
+
+
+@target(20)
+def simulation(seed):
+    """`simulate` with row-orthogonal matrices.
+
+    The setting of the ensembles paper's Figure 3. Times are to a standard error of 1% of the mean. The peer
+    is `ortho_group` with scikit-learn on one thread, at the loosest tolerance that passes the judge, and its
+    time is halved for two cores.
+    """
+    from sklearn.linear_model import Lasso
+    from threadpoolctl import threadpool_limits
+
+    rng, noise_var, signal = np.random.default_rng(seed), 10**-1.2, sc.Blocks([sc.Sparse(0.4), sc.Sparse(0)])
+    lam = sc.predict(signal, sc.RowOrthogonal(0.5), noise_var=noise_var).lam
+
+    def trial(n, tol, judged=False):
+        A, x = (
+            np.asfortranarray(ortho_group.rvs(n, random_state=rng)[: n // 2] * 2**0.5),
+            signal.sample(n, rng=rng),
+        )
+        y = A @ x + noise_var**0.5 * rng.standard_normal(n // 2)
+        found = Lasso(lam / len(y), fit_intercept=False, tol=tol, max_iter=10**5).fit(A, y).coef_
+        return lasso_gap(A, y, lam, found) <= GAP if judged else np.mean((found - x) ** 2)
+
+    for n, trials, peer_trials in ((80, 100_000, 2000), (400, 20_000, 400)):
+        with threadpool_limits(1):
+            tol = next(tol for tol in peers.TOLERANCES if all(trial(n, tol, True) for _ in range(20)))
+            spent, errors = once(
+                lambda n=n, tol=tol, count=peer_trials: [trial(n, tol) for _ in range(count)]
+            )
+        theirs = spent / peer_trials / 2 * np.var(errors) / (0.01 * np.mean(errors)) ** 2
+        runs = [
+            once(lambda n=n, trials=trials, own=own: sc.simulate(signal, sc.RowOrthogonal(0.5), n, noise_var=noise_var, trials=trials, rng=own))
+            for own in range(seed, seed + 3)
+        ]  # fmt: skip
+        ours = np.median([spent * (run.mse_stderr / (0.01 * run.mse)) ** 2 for spent, run in runs])
+        yield Result(f"n = {n}", ours, {"scikit-learn": theirs})
+
+
+def race_cross_validation(m, n, seed):
+    import celer
+    import sklearn.linear_model
+
+    A = sc.Gaussian(m / n).sample(n, rng=seed)
+    y, X = instance(A, 0.1, 1e-3, seed + 1), np.asfortranarray(A)
+    rivals = {
+        f"{name}'s LassoCV": median_time(lambda kind=kind: kind(fit_intercept=False, n_jobs=-1).fit(X, y))
+        for name, kind in (("scikit-learn", sklearn.linear_model.LassoCV), ("celer", celer.LassoCV))
+    }
+    ours = median_time(lambda: sc.recover(A, y))
+    return Result(f"`recover`, dense {m} x {n}", ours, rivals, memory=peak_memory(lambda: sc.recover(A, y)))
+
+
+def recovery(seed):
+    """`recover`, with no hints but the shape.
+
+    The peers run with their defaults, on all cores. The image is that of S6, with PyProximal set as there.
+    """
+    dense = race_cross_validation(1024, 2048, seed)
+    dense.target, dense.note = 5, "target 5x"
+    yield dense
+    race, A, y = solving.variation_race(seed)
+    ours = median_time(lambda: sc.recover(A, y, shape=(256, 256)))
+    five = {"five PyProximal solves": 5 * race.peers["PyProximal"]}
+    yield Result("`recover`, 256 x 256 image", ours, five, target=1, note="target 1x")
+
+
+@target(20)
+def planning(seed):
+    """`plan` from theory.
+
+    Density 0.1, −20 dB at 30 dB SNR. The peer bisects with our own `simulate`, down to 1% of m, with the 1,000
+    trials a step that give the success rate to one point, as the plan's own draws do.
+    """
+    signal, goal = sc.Sparse(0.1), {"target_nmse_db": -20, "snr_db": 30}
+
+    def bisect(n):
+        low, high = 1, n
+        while high - low > max(1, 0.01 * high):
+            m = (low + high) // 2
+            passes = (
+                sc.simulate(signal, sc.RowOrthogonal(m / n), n, trials=1000, rng=seed, **goal).success_rate
+                >= 0.9
+            )
+            low, high = (low, m) if passes else (m, high)
+        return high
+
+    for n in (128, 512, 2048):
+        spent, m = once(lambda n=n: bisect(n))
+        note = f"m = {sc.plan(signal, n, **goal).measurements} against {m}"
+        yield Result(
+            f"n = {n}", median_time(lambda n=n: sc.plan(signal, n, **goal)), {"bisection": spent}, note=note
+        )
