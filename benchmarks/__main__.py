@@ -12,7 +12,8 @@ SPEED = {
     "S5": solving.path, "S6": solving.variation, "S7": solving.hostile, "S8": verbs.prediction,
     "S9": verbs.transition, "S10": verbs.simulation, "S11": solving.start_up, "cold": solving.cold_start,
     "recover": verbs.recovery, "plan": verbs.planning, "peers": sweep.against_peers,
-    "floors": sweep.against_floors, "commands": sweep.commands, "growth": growth.tenfold, "large": growth.largest,
+    "floors": sweep.against_floors, "commands": sweep.commands, "growth": growth.tenfold,
+    "large": growth.largest,
 }  # fmt: skip
 ACCURACY = {
     "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,

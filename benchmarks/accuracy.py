@@ -42,10 +42,12 @@ def theory(seed):
             own_signal, ensemble, 2000, noise_var=0.01, estimator=estimator, trials=192, rng=seed
         )
         yield {
-            "signal": own_signal, "ensemble": ensemble, "estimator": estimator,
+            "signal": own_signal,
+            "ensemble": ensemble,
+            "estimator": estimator,
             "predicted (dB)": f"{run.prediction.mse_db:.2f}",
             "simulated − predicted": f"{run.mse_db - run.prediction.mse_db:+.2f} ± {4.343 * run.mse_stderr / run.mse:.2f}",
-        }  # fmt: skip
+        }
 
 
 def thresholds(seed):
@@ -125,11 +127,16 @@ def sparse_recovery(seed):
                 )
             (error, estimate, noise), means = np.median(rows, axis=0)[:3], np.mean(rows, axis=0)[3:]
             yield {
-                "ensemble": type(ensemble).__name__, "density": density, "noise": f"{noise_var:g}",
-                "over Bayes (dB)": f"{error:+.2f}", "estimate (dB)": f"{estimate:+.2f}", "noise ratio": f"{noise:.2f}",
-                "covers all, non-zeros": f"{means[0]:.1%}, {means[1]:.1%}", "width": f"{means[2]:.2f}",
+                "ensemble": type(ensemble).__name__,
+                "density": density,
+                "noise": f"{noise_var:g}",
+                "over Bayes (dB)": f"{error:+.2f}",
+                "estimate (dB)": f"{estimate:+.2f}",
+                "noise ratio": f"{noise:.2f}",
+                "covers all, non-zeros": f"{means[0]:.1%}, {means[1]:.1%}",
+                "width": f"{means[2]:.2f}",
                 "6 dB failures, silent": f"{50 * means[3]:.0f}, {50 * means[4]:.0f}",
-            }  # fmt: skip
+            }
 
 
 def automatic_lam(seed):
@@ -194,6 +201,10 @@ def plans(seed):
                 )
             shares.append(f"{np.mean(met):.0%}")
         yield {
-            "signal": signal, "n": n, "target": ", ".join(f"{name} {value}" for name, value in goal.items()) or "exact",
-            "m": design.measurements, "success": shares[0], "at m / 1.1 (40 draws)": shares[1],
-        }  # fmt: skip
+            "signal": signal,
+            "n": n,
+            "target": ", ".join(f"{name} {value}" for name, value in goal.items()) or "exact",
+            "m": design.measurements,
+            "success": shares[0],
+            "at m / 1.1 (40 draws)": shares[1],
+        }

@@ -4,6 +4,7 @@ import statistics
 import time
 import tracemalloc
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -82,10 +83,10 @@ def race(case, ours, peers, passes, allowance=None):
     for name, (run, settings) in peers.items():
         run(settings[0])  # compiles and warms up
         for setting in settings:
-            seconds, answer = once(lambda: run(setting))  # noqa: B023
+            seconds, answer = once(partial(run, setting))
             best = min(times.values(), default=np.inf)
             if passes(answer):
-                times[name] = seconds if seconds > 2 * best else median_time(lambda: run(setting))  # noqa: B023
+                times[name] = seconds if seconds > 2 * best else median_time(partial(run, setting))
                 break
             if seconds > 1.2 * best:
                 outrun.append(name)

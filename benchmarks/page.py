@@ -33,7 +33,8 @@ def megabytes(value):
 def hardware():
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    processor = model[1] if model else platform.machine()
+    return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
 def section(name, row, results, seed):
@@ -49,7 +50,8 @@ def section(name, row, results, seed):
     footer = f"Target: {each:g}x in every case. " if each else ""
     if mean:
         reached = statistics.geometric_mean(ratios)
-        footer += f"Geometric mean {reached:.1f}x, against a target of {mean:g}x{'' if reached >= mean else ': **missed**'}. "
+        verdict = "" if reached >= mean else ": **missed**"
+        footer += f"Geometric mean {reached:.1f}x, against a target of {mean:g}x{verdict}. "
     body = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in table)
     parts = [f"## {name}: {title.rstrip('.')}", method, body, f"{footer}Seed {seed}; {hardware()}."]
     return "\n\n".join(filter(None, parts)) + "\n"

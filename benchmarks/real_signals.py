@@ -15,19 +15,20 @@ def _readings(A, x, rng):
     return A @ x.ravel() + noise * rng.standard_normal(A.shape[0]), noise
 
 
-def _least(error_at, guess):
-    """The least error over λ, peeking at the truth."""
-    bounds = np.log(guess) + np.array([-4, 3])
-    return minimize_scalar(
-        lambda log_lam: error_at(np.exp(log_lam)), bounds=bounds, options={"xatol": 0.15}
-    ).fun
+def _least_error(A, y, truth, guess, **options):
+    """The least error of `solve` over λ, peeking at the truth."""
+
+    def error(log_lam):
+        return error_db(sc.solve(A, y, np.exp(log_lam), **options).x, truth)
+
+    return minimize_scalar(error, bounds=np.log(guess) + np.array([-4, 3]), options={"xatol": 0.15}).fun
 
 
 def ecg(seed, record):
     """`recover` on ECGs.
 
-    1,024 samples at rate 0.4, against the sym8 wavelet LASSO at its best λ, which is told the mean. Means over
-    16 draws.
+    1,024 samples at rate 0.4, against the sym8 wavelet LASSO at its best λ, which is told the mean. Means
+    over 16 draws.
     """
     import pywt
 
@@ -41,9 +42,7 @@ def ecg(seed, record):
             A = sc.operators.dct(1024, 410, rng=rng)
             y, noise = _readings(A, x, rng)
             centred = y - A @ np.full(1024, x.mean())
-            lasso = _least(
-                lambda lam: error_db(sc.solve(A, centred, lam, basis="sym8").x + x.mean(), x), noise
-            )
+            lasso = _least_error(A, centred, x - x.mean(), noise, basis="sym8")
             errors.append([error_db(sc.recover(A, y).x, x), lasso])
         (ours, lasso), gains = np.mean(errors, axis=0), np.diff(errors)
         yield {
@@ -65,8 +64,8 @@ def _photograph(name, side):
 def photographs(seed):
     """`recover` on photographs.
 
-    Eight of scikit-image's, none of which the filters were tuned on, through Hadamard patterns. The gain is over
-    total variation at its best λ. The last column is for the same patterns shown as 0/1 masks.
+    Eight of scikit-image's, none of which the filters were tuned on, through Hadamard patterns. The gain is
+    over total variation at its best λ. The last column is for the same patterns shown as 0/1 masks.
     """
     from sparsecast.operators.core import Masks
 
@@ -76,10 +75,7 @@ def photographs(seed):
         for name in PHOTOGRAPHS:
             x, A = _photograph(name, side), sc.operators.hadamard(side**2, m, rng=rng)
             y, noise = _readings(A, x, rng)
-            variation = _least(
-                lambda lam: error_db(sc.solve(A, y, lam, penalty="tv", shape=x.shape, tol=1e-3).x, x),
-                0.3 * noise,
-            )
+            variation = _least_error(A, y, x, 0.3 * noise, penalty="tv", shape=x.shape, tol=1e-3)
             found, masked = (
                 sc.recover(A, y, shape=x.shape),
                 sc.recover(Masks(A * m**0.5), (y * m**0.5 + x.sum()) / 2, shape=x.shape),
@@ -88,17 +84,20 @@ def photographs(seed):
             rows.append([variation - error, db(found.mse / x.var()) - error, error_db(masked.x, x) - error])
         gain, estimate, loss = np.transpose(rows)
         yield {
-            "side": side, "rate": rate, "mean, least gain (dB)": f"{gain.mean():.2f}, {gain.min():.2f}",
-            "estimate − error (dB)": f"{estimate.min():+.1f} to {estimate.max():+.1f}", "0/1 loses (dB)": f"{loss.max():.2f}",
-        }  # fmt: skip
+            "side": side,
+            "rate": rate,
+            "mean, least gain (dB)": f"{gain.mean():.2f}, {gain.min():.2f}",
+            "estimate − error (dB)": f"{estimate.min():+.1f} to {estimate.max():+.1f}",
+            "0/1 loses (dB)": f"{loss.max():.2f}",
+        }
 
 
 def imager(imager):
     """`recover` on a real camera's readings.
 
-    The University of Arizona's block camera (Kerviche, Zhu and Ashok 2014; Kulkarni et al. 2016): 404 blocks of
-    33 x 33 pixels with 109 readings each. Every tenth reading is left out and predicted. Total variation at its
-    best λ leaves −20.7 dB.
+    The University of Arizona's block camera (Kerviche, Zhu and Ashok 2014; Kulkarni et al. 2016): 404 blocks
+    of 33 x 33 pixels with 109 readings each. Every tenth reading is left out and predicted. Total variation
+    at its best λ leaves −20.7 dB.
     """
     A, Y = (
         sc.files.read(imager / "phi_0_10_1089.mat"),

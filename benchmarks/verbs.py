@@ -1,6 +1,7 @@
 """`predict`, `simulate`, `recover` and `plan` against what one would do without them."""
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy.optimize import fsolve
@@ -68,7 +69,8 @@ def prediction(seed):
 def transition(seed):
     """`simulate_critical_rate` at density 0.5.
 
-    Times are for one trial. The peer removes rows one by one with HiGHS, and its time is halved for two cores.
+    Times are for one trial. The peer removes rows one by one with HiGHS, and its time is halved for two
+    cores.
     """
     rng = np.random.default_rng(seed)
 
@@ -114,10 +116,8 @@ def simulation(seed):
                 lambda n=n, tol=tol, count=peer_trials: [trial(n, tol) for _ in range(count)]
             )
         theirs = spent / peer_trials / 2 * np.var(errors) / (0.01 * np.mean(errors)) ** 2
-        runs = [
-            once(lambda n=n, trials=trials, own=own: sc.simulate(signal, sc.RowOrthogonal(0.5), n, noise_var=noise_var, trials=trials, rng=own))
-            for own in range(seed, seed + 3)
-        ]  # fmt: skip
+        simulate = partial(sc.simulate, signal, sc.RowOrthogonal(0.5), n, noise_var=noise_var, trials=trials)
+        runs = [once(partial(simulate, rng=own)) for own in range(seed, seed + 3)]
         ours = np.median([spent * (run.mse_stderr / (0.01 * run.mse)) ** 2 for spent, run in runs])
         yield Result(f"n = {n}", ours, {"scikit-learn": theirs})
 
@@ -154,8 +154,8 @@ def recovery(seed):
 def planning(seed):
     """`plan` from theory.
 
-    Density 0.1, −20 dB at 30 dB SNR. The peer bisects with our own `simulate`, down to 1% of m, with the 1,000
-    trials a step that give the success rate to one point, as the plan's own draws do.
+    Density 0.1, −20 dB at 30 dB SNR. The peer bisects with our own `simulate`, down to 1% of m, with the
+    1,000 trials a step that give the success rate to one point, as the plan's own draws do.
     """
     signal, goal = sc.Sparse(0.1), {"target_nmse_db": -20, "snr_db": 30}
 

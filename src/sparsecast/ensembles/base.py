@@ -56,11 +56,11 @@ class Ensemble:
     follow from that, and are overridden only where there is a closed form.
     """
 
-    #: The attributes that may be arrays, over which `predict` broadcasts.
     parameters: tuple[str, ...] = ("rate",)
+    """The attributes that may be arrays, over which `predict` broadcasts."""
     max_rate = np.inf
-    #: How many blocks of columns the ensemble treats differently.
     blocks = 1
+    """How many blocks of columns the ensemble treats differently."""
 
     def __init__(self, rate: Any, *, complex: bool = False) -> None:
         self.rate = unwrap(np.array(checks.in_range("rate", rate, 0, self.max_rate, open_low=True)))

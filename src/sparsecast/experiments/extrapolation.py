@@ -16,10 +16,10 @@ class Extrapolation:
 
     limit: float
     stderr: float
-    #: The confidence interval for `limit`. It covers sampling error, not the terms beyond `degree`.
     interval: tuple[float, float]
-    #: From the constant term up.
+    """The confidence interval for `limit`. It covers sampling error, not the terms beyond `degree`."""
     coefficients: np.ndarray
+    """From the constant term up."""
 
     def at(self, n: Any) -> np.ndarray:
         return np.polynomial.polynomial.polyval(1 / np.asarray(n, float), self.coefficients)

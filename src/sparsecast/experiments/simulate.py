@@ -29,17 +29,17 @@ class Simulation:
     """The measured error."""
 
     mse: float
-    #: The standard error of `mse`, allowing for signals that shared a matrix. NaN for a single trial.
     mse_stderr: float
+    """The standard error of `mse`, allowing for signals that shared a matrix. NaN for a single trial."""
     nmse_db: float
-    #: The share of draws that met `target_nmse_db` or, with no target, were recovered exactly.
     success_rate: float
-    #: The λ that was used, or `"oracle"`, or None for the Bayes estimator.
+    """The share of draws that met `target_nmse_db` or, with no target, were recovered exactly."""
     lam: float | str | None
+    """The λ that was used, or `"oracle"`, or None for the Bayes estimator."""
     n: int
     trials: int
-    #: The theory's answer, or None where it has none.
     prediction: Prediction | None
+    """The theory's answer, or None where it has none."""
 
     @property
     def mse_db(self) -> float:

@@ -25,8 +25,8 @@ class CriticalRateEstimate:
     stderr: float
     n: int
     trials: int
-    #: How many trials needed each number of rows, from 0 to n + 1. The last counts outright failures.
     histogram: np.ndarray
+    """How many trials needed each number of rows, from 0 to n + 1. The last counts outright failures."""
 
     def success_probability(self, rate: Any) -> np.ndarray:
         """The share of trials that round(rate · n) rows recover."""

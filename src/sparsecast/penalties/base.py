@@ -24,10 +24,10 @@ class Penalty:
     must depend on the modulus alone.
     """
 
-    #: Whether c is known to be convex, and so has one fixed point and no local minima.
     convex = False
-    #: c grows like |x| ** degree. This only guides where searches start.
+    """Whether c is known to be convex, and so has one fixed point and no local minima."""
     degree = 1.0
+    """c grows like |x| ** degree. This only guides where searches start."""
     weights: np.ndarray | None = None
     nonnegative = False
 

@@ -30,8 +30,8 @@ class Alternative:
     measurements: int | None
     ensemble: Ensemble
     basis: str
-    #: The estimator in words, such as "weighted l1".
     estimator: str
+    """The estimator in words, such as "weighted l1"."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,29 +40,29 @@ class Design:
 
     n: int
     measurements: int
-    #: The ensemble that the operator behaves like.
     ensemble: Ensemble
-    #: The estimator in words: "recover", "l1", "weighted l1" and so on.
+    """The ensemble that the operator behaves like."""
     estimator: str
+    """The estimator in words: "recover", "l1", "weighted l1" and so on."""
     basis: str
-    #: (n,), or the sides of an image, which the operator takes flattened by rows.
     shape: tuple[int, ...]
-    #: With one weight for each coefficient, if it has weights. None for `recover`.
+    """(n,), or the sides of an image, which the operator takes flattened by rows."""
     penalty: Penalty | None
-    #: At the operator's scale. None for `recover`.
+    """With one weight for each coefficient, if it has weights. None for `recover`."""
     lam: float | None
-    #: The variance of one reading's noise that was planned for, at the operator's scale.
+    """At the operator's scale. None for `recover`."""
     noise_var: float
-    #: None for exact recovery.
+    """The variance of one reading's noise that was planned for, at the operator's scale."""
     target_nmse_db: float | None
+    """None for exact recovery."""
     confidence: float
     patterns: str
-    #: The mean error: from theory at the ensembles' scale or, for `recover`, from simulation.
     prediction: "Prediction | Simulation"
-    #: The runners-up, cheapest first.
+    """The mean error: from theory at the ensembles' scale or, for `recover`, from simulation."""
     alternatives: tuple[Alternative, ...]
-    #: The rows, signs and permutations of `operator()`.
+    """The runners-up, cheapest first."""
     schedule: Schedule = field(repr=False)
+    """The rows, signs and permutations of `operator()`."""
     _seed: int | None = field(repr=False)
     _gain: float = field(repr=False)
     _has_offset: bool = field(repr=False)

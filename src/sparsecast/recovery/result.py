@@ -17,20 +17,20 @@ class TooFewReadingsWarning(UserWarning):
 class Recovery:
     """An estimate of the signal. For several signals, the errors and the verdict have one entry each."""
 
-    #: Shaped as `shape` if that was given, with a last axis for several signals.
     x: np.ndarray
-    #: The estimated mean squared error of one component.
+    """Shaped as `shape` if that was given, with a last axis for several signals."""
     mse: Array
-    #: The same over the signal's estimated power about its mean, in decibels.
+    """The estimated mean squared error of one component."""
     nmse_db: Array
-    #: The variance of one reading's noise, as given or as learned.
+    """The same over the signal's estimated power about its mean, in decibels."""
     noise_var: float
-    #: The prior and the algorithm that were chosen, in words.
+    """The variance of one reading's noise, as given or as learned."""
     method: str
-    #: The chosen prior by name. Pass it as `basis` to skip the choice on more signals of the kind.
+    """The prior and the algorithm that were chosen, in words."""
     basis: str
-    #: Whether the readings were too few, or too noisy, to pin the signal down.
+    """The chosen prior by name. Pass it as `basis` to skip the choice on more signals of the kind."""
     too_few_readings: Array
+    """Whether the readings were too few, or too noisy, to pin the signal down."""
     _debiased: np.ndarray = field(repr=False)
     _deviation: Array = field(repr=False)
     _nonnegative: bool = field(repr=False)

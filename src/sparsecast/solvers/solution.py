@@ -9,23 +9,23 @@ from ..arrays import Array, describe
 class Solution:
     """A solved problem. For several signals, or along a path, the numbers are arrays with one entry each."""
 
-    #: The signal itself, also when the penalty was on its coefficients in a basis.
     x: Array
-    #: The weight of the penalty. For `residual=` it is the one that leads to the same answer.
+    """The signal itself, also when the penalty was on its coefficients in a basis."""
     lam: Array
-    #: ½‖y − A x‖² + lam · c(x), or c(x) alone for `lam=0` and `residual=`.
+    """The weight of the penalty. For `residual=` it is the one that leads to the same answer."""
     objective: Array
-    #: (objective − dual bound) / objective in float64. None where the penalty has no dual.
+    """½‖y − A x‖² + lam · c(x), or c(x) alone for `lam=0` and `residual=`."""
     gap: Array
-    #: The constraint's violation over ‖y‖, and 0 where there is no constraint.
+    """(objective − dual bound) / objective in float64. None where the penalty has no dual."""
     infeasibility: Array
-    #: Whether the gap proves every objective to be within the tolerance of the least possible.
+    """The constraint's violation over ‖y‖, and 0 where there is no constraint."""
     certified: bool
+    """Whether the gap proves every objective to be within the tolerance of the least possible."""
     iterations: int
-    #: The methods that ran, in order. For a penalty that is not convex it says "local optimum".
     method: str
-    #: What the penalty was applied to: `x` itself, unless there was a basis.
+    """The methods that ran, in order. For a penalty that is not convex it says "local optimum"."""
     coefficients: Array
+    """What the penalty was applied to: `x` itself, unless there was a basis."""
 
     def __repr__(self) -> str:
         return describe(self, "x", "lam", "objective", "gap", "certified", "iterations", "method")

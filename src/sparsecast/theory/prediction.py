@@ -34,14 +34,14 @@ class Prediction:
     Within a grid, a setting that has no fixed point is NaN.
     """
 
-    #: Mean squared error of one component.
     mse: Array
-    #: The λ that was given, or the optimal one.
+    """Mean squared error of one component."""
     lam: Array
-    #: The noise variance that was given, or that `snr_db` comes to.
+    """The λ that was given, or the optimal one."""
     noise_var: Array
-    #: The signal's power, which `nmse_db` is relative to.
+    """The noise variance that was given, or that `snr_db` comes to."""
     power: Array
+    """The signal's power, which `nmse_db` is relative to."""
     _settings: Settings = field(repr=False)
     _state: np.ndarray = field(repr=False)
 
