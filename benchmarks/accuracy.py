@@ -41,12 +41,13 @@ def theory(seed):
         run = sc.simulate(
             own_signal, ensemble, 2000, noise_var=0.01, estimator=estimator, trials=192, rng=seed
         )
+        difference, stderr = run.mse_db - run.prediction.mse_db, 4.343 * run.mse_stderr / run.mse
         yield {
             "signal": own_signal,
             "ensemble": ensemble,
             "estimator": estimator,
             "predicted (dB)": f"{run.prediction.mse_db:.2f}",
-            "simulated − predicted": f"{run.mse_db - run.prediction.mse_db:+.2f} ± {4.343 * run.mse_stderr / run.mse:.2f}",
+            "simulated − predicted": f"{difference:+.2f} ± {stderr:.2f}",
         }
 
 

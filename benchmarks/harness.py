@@ -1,9 +1,10 @@
 """Timing, the outside judge, and the race that gives each peer its best setting."""
 
+import multiprocessing
 import statistics
 import time
 import tracemalloc
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,16 +12,17 @@ import numpy as np
 import sparsecast as sc
 
 GAP = 1e-6
+PATIENCE = 30.0  # seconds for one run of a peer
+_COMPILING = 8.0
 
 
 @dataclass
 class Result:
-    """One case. `peers` holds seconds; `outrun` names peers that were stopped once they could not win."""
+    """One case. `peers` holds seconds."""
 
     case: str
     ours: float
     peers: dict
-    outrun: list = field(default_factory=list)
     memory: float | None = None  # peak bytes beyond the input
     allowance: float | None = None
     note: str = ""
@@ -74,28 +76,50 @@ def lasso_gap(A, y, lam, x):
 def race(case, ours, peers, passes, allowance=None):
     """Time `ours` and each peer at the loosest setting whose answer `passes`.
 
-    A peer is a pair of a function of one setting and its settings from loose to tight. It is dropped once
-    a run that still fails takes longer than another peer's passing one.
+    A peer is a pair of a function of one setting and its settings from loose to tight. It is dropped once a
+    run takes far longer than another peer's passing one, or than `PATIENCE`.
     """
     if not passes(ours()):
         raise AssertionError(f"{case}: sparsecast's answer fails the outside judge")
-    times, outrun = {}, []
+    times, gave_up_at = {}, {}
     for name, (run, settings) in peers.items():
-        run(settings[0])  # compiles and warms up
+        best = min(times.values(), default=PATIENCE)
+        index, seconds = _loosest(run, settings, passes, min(2 * best + 0.3, PATIENCE))
+        if index is None:
+            gave_up_at[f"{name}, not there yet"] = seconds
+            continue
+        run(settings[index])  # compiles and warms up
+        times[name] = median_time(partial(run, settings[index]))
+    note = "" if times else "no peer reached the gap, so the ratio is a lower bound"
+    return Result(case, median_time(ours), times or gave_up_at, peak_memory(ours), allowance, note)
+
+
+def _loosest(run, settings, passes, limit):
+    """The first passing setting or None, and its time. A child process tries them, so it can be stopped."""
+
+    def trials():
+        run(settings[0])
+        sender.send(None)
         for setting in settings:
             seconds, answer = once(partial(run, setting))
-            best = min(times.values(), default=np.inf)
-            if passes(answer):
-                times[name] = seconds if seconds > 2 * best else median_time(partial(run, setting))
-                break
-            if seconds > 1.2 * best:
-                outrun.append(name)
-                break
-        else:
-            outrun.append(name)
-    if not times:
-        raise AssertionError(f"{case}: no peer passes the judge")
-    return Result(case, median_time(ours), times, outrun, peak_memory(ours), allowance)
+            sender.send((bool(passes(answer)), seconds))
+
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=trials)
+    child.start()
+    try:
+        if not receiver.poll(limit + _COMPILING):
+            return None, limit
+        receiver.recv()
+        for index in range(len(settings)):
+            passed, seconds = receiver.recv() if receiver.poll(limit) else (None, limit)
+            if passed is not False:
+                return (index if passed else None), seconds
+        return None, seconds
+    finally:
+        child.kill()
+        child.join()
 
 
 def instance(A, density, noise_var, rng, signals=None, complex=False):

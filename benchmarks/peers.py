@@ -34,10 +34,10 @@ def lasso(A, y, lam):
         return lambda tol: kind(alpha=alpha, fit_intercept=False, tol=tol, **options).fit(X, y).coef_
 
     peers = {
-        "scikit-learn": (estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False), TOLERANCES),
         "skglm": (estimator(skglm.Lasso, max_iter=1000), TOLERANCES),
-        "adelie": (lambda tol: _adelie(X, y, [alpha], tol, 1), 10.0 ** -np.arange(10, 24)),
         "celer": (estimator(celer.Lasso, max_iter=1000), TOLERANCES),
+        "scikit-learn": (estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False), TOLERANCES),
+        "adelie": (lambda tol: _adelie(X, y, [alpha], tol, 1), 10.0 ** -np.arange(10, 24)),
     }
     if A.shape[0] > A.shape[1] and isinstance(A, np.ndarray):
         gram = estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False, precompute=True)

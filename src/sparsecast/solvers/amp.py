@@ -5,30 +5,40 @@
 With b = 1 − 1/s this is the heavy-ball method, and its fixed point is the minimiser for any s. Message
 passing says which b is best, the support's size over m, and how to lower the threshold on the way there.
 
-The passes over A are in float32. Once that is exhausted, the float64 check doubles as a new origin, and
-float32 has only the small correction to represent.
+The passes over A are bound by memory, so they read a 16-bit copy and sum in float32. Once that is exhausted,
+the float64 check doubles as a new origin, and the copy has only the small correction to get right.
 """
+
+from contextlib import nullcontext
 
 import numpy as np
 from scipy.special import ndtri
 
 from ..jit import kernel
-from ..parallel import cores, thread_map
+from ..parallel import cores, one_blas_thread, thread_map
+from .quantised import quantised_columns
 from .run import Run
 
 NAME = "message passing"
 _ROUNDS = 12
+_MANY_SIGNALS = 8
 _MAX_ITERATIONS = 1500
-_THREADED_ENTRIES = 2**20
+_RESOLUTION = 3e-5  # of the 16-bit copy
 _LEEWAY = 0.1  # how far b may stray from the theory's, to keep the fixed point exact
 _WARINESS = 1.2  # an entry's pull is taken to move by at most this many times the mean
 
 
 def amp(run: Run) -> None:
+    # Idle BLAS threads spin, and would take the cores from those that share out the signals.
+    with one_blas_thread() if run.pending.size >= _MANY_SIGNALS else nullcontext():
+        _refine(run)
+
+
+def _refine(run: Run) -> None:
     stored, penalty = run.problem.workspace.stored, run.problem.penalty
     if "columns" not in stored:
-        stored["columns"] = _single_precision_columns(run.problem.operator.matrix)
-    columns, norms = stored["columns"]
+        stored["columns"] = quantised_columns(run.problem.operator.matrix)
+    columns, quanta, norms = stored["columns"]
     n, m = columns.shape
     if not 1e-15 < norms.max() < 1e15:
         return
@@ -44,7 +54,7 @@ def amp(run: Run) -> None:
         pull = np.zeros_like(x) if gradient is None else np.ascontiguousarray(gradient)
         fixed = (
             columns,
-            scales,
+            quanta * scales,
             weights,
             ridge,
             penalty.nonnegative,
@@ -60,48 +70,8 @@ def amp(run: Run) -> None:
         going = (check.gap > run.tol) & (steps > 0)
         if not going.any():
             return
-        accuracy *= 1 if gradient is None else 0.3
+        accuracy *= 0.3 if check.gap.max() < 10 * run.tol else 1
         rows, x, steps, gradient = rows[going], x[going], steps[going], check.gradient[going] * scales
-
-
-def _single_precision_columns(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The columns as contiguous float32 rows, and their norms."""
-    m, n = matrix.shape
-    columns = np.empty((n, m), np.float32)
-    threads = cores() if matrix.size >= _THREADED_ENTRIES else 1
-    edges = np.linspace(0, n, threads + 1).astype(int)
-    source = matrix.view()
-    source.flags.writeable = False  # so that users' read-only arrays need no second compilation
-
-    def convert(part: int) -> np.ndarray:
-        own = columns[edges[part] : edges[part + 1]]
-        with np.errstate(over="ignore"):
-            if matrix.flags.c_contiguous:
-                _transpose(source, edges[part], own)
-            else:
-                own[...] = matrix.T[edges[part] : edges[part + 1]]
-            return np.vecdot(own, own)
-
-    return columns, np.sqrt(np.concatenate(thread_map(convert, range(threads))), dtype=float)
-
-
-@kernel
-def _transpose(matrix: np.ndarray, first: int, columns: np.ndarray) -> None:
-    """Through a small padded tile, since rows a power of two apart compete for the same cache lines."""
-    count, m = columns.shape
-    tile = np.empty((64, 144), np.float32)
-    for left in range(0, count, 128):
-        width = min(128, count - left)
-        for top in range(0, m, 64):
-            height = min(64, m - top)
-            for i in range(height):
-                source, target = matrix[top + i, first + left :], tile[i]
-                for j in range(width):
-                    target[j] = source[j]
-            for j in range(width):
-                target = columns[left + j, top:]
-                for i in range(height):
-                    target[i] = tile[i, j]
 
 
 @kernel
@@ -113,10 +83,10 @@ def _correlate(
         a, b, c, d = chosen[first + k], chosen[first + k + 1], chosen[first + k + 2], chosen[first + k + 3]
         p = q = r = s = np.float32(0)
         for i in range(z.size):
-            p += columns[a, i] * z[i]
-            q += columns[b, i] * z[i]
-            r += columns[c, i] * z[i]
-            s += columns[d, i] * z[i]
+            p += np.float32(columns[a, i]) * z[i]
+            q += np.float32(columns[b, i]) * z[i]
+            r += np.float32(columns[c, i]) * z[i]
+            s += np.float32(columns[d, i]) * z[i]
         out[k], out[k + 1], out[k + 2], out[k + 3] = p, q, r, s
 
 
@@ -130,7 +100,12 @@ def _accumulate(
         a, b, c, d = chosen[k], chosen[k + 1], chosen[k + 2], chosen[k + 3]
         p, q, r, s = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
         for i in range(out.size):
-            out[i] += p * columns[a, i] + q * columns[b, i] + r * columns[c, i] + s * columns[d, i]
+            out[i] += (
+                p * np.float32(columns[a, i])
+                + q * np.float32(columns[b, i])
+                + r * np.float32(columns[c, i])
+                + s * np.float32(columns[d, i])
+            )
 
 
 @kernel
@@ -222,7 +197,11 @@ def _iterate_each(
                 next_s = max(next_s, 1.0, safe_threshold * 0.99**iteration * noise / level)
                 momentum = min(max((next_s - 1) / s, onsager - _LEEWAY), onsager + _LEEWAY, 0.999)
             settled = abs(momentum * s + 1 - next_s) < 1e-9 * s
-            if settled and iteration and largest_change <= max(accuracy * level * t, 3e-6 * largest_move):
+            if (
+                settled
+                and iteration
+                and largest_change <= max(accuracy * level * t, _RESOLUTION * largest_move)
+            ):
                 steps[signal] = t
                 break
             if largest_change > 1e-4 * largest_move and t * bend * unit**2 > 1.85 * (1 + momentum) * change:
