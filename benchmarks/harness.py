@@ -34,7 +34,7 @@ class Result:
 
     @property
     def ratio(self):
-        return self.peers[self.fastest] / self.ours
+        return float(self.peers[self.fastest] / self.ours)
 
 
 def once(function):

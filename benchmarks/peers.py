@@ -1,5 +1,8 @@
 """Other packages' solvers, each as (function of a setting, settings from loose to tight)."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import scipy.sparse
 
@@ -78,6 +81,24 @@ def lasso_path(A, y, lams):
         ),
         "skglm": (lambda tol: skglm.Lasso(fit_intercept=False, tol=tol).path(X, y, alphas)[1], TOLERANCES),
     }
+
+
+def celer_cross_validation(X, y):
+    import celer
+    from sklearn.model_selection import KFold
+
+    alphas = np.abs(X.T @ y).max() / len(y) * np.geomspace(1, 1e-3, 100)
+
+    def errors(fold):
+        train, test = fold
+        path = celer.celer_path(
+            np.asfortranarray(X[train]), y[train], "lasso", alphas=alphas, tol=1e-4, prune=True
+        )[1]
+        return np.mean((X[test] @ path - y[test, None]) ** 2, axis=0)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        best = np.argmin(sum(pool.map(errors, KFold().split(X))))
+    return celer.Lasso(alphas[best], fit_intercept=False).fit(X, y).coef_
 
 
 def as_pylops(A):

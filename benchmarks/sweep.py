@@ -158,7 +158,12 @@ def against_floors(seed):
         steps = np.cumsum(sc.Sparse(0.02).sample(n, rng=seed))
         for name, operator, readings, options in [
             ("l0", A, y, {"penalty": "l0"}),
-            ("total variation", A, A @ steps + 0.05 * rng.standard_normal(n // 2), {"penalty": "tv"}),
+            (
+                "total variation to 1e-4",
+                A,
+                A @ steps + 0.05 * rng.standard_normal(n // 2),
+                {"penalty": "tv", "tol": 1e-4},
+            ),
             ("l1, T-orthogonal", *_problem(sc.operators.t_orthogonal(n - 1, 2, rng=seed), seed)[:2], {}),
             ("l1, geometric", *_problem(sc.operators.geometric(n, n // 2, 3, rng=seed), seed)[:2], {}),
         ]:

@@ -123,14 +123,13 @@ def simulation(seed):
 
 
 def race_cross_validation(m, n, seed):
-    import celer
-    import sklearn.linear_model
+    from sklearn.linear_model import LassoCV
 
     A = sc.Gaussian(m / n).sample(n, rng=seed)
     y, X = instance(A, 0.1, 1e-3, seed + 1), np.asfortranarray(A)
     rivals = {
-        f"{name}'s LassoCV": median_time(lambda kind=kind: kind(fit_intercept=False, n_jobs=-1).fit(X, y))
-        for name, kind in (("scikit-learn", sklearn.linear_model.LassoCV), ("celer", celer.LassoCV))
+        "scikit-learn's LassoCV": median_time(lambda: LassoCV(fit_intercept=False, n_jobs=-1).fit(X, y)),
+        "celer's cross-validation": median_time(lambda: peers.celer_cross_validation(X, y)),
     }
     ours = median_time(lambda: sc.recover(A, y))
     return Result(f"`recover`, dense {m} x {n}", ours, rivals, memory=peak_memory(lambda: sc.recover(A, y)))
@@ -139,7 +138,8 @@ def race_cross_validation(m, n, seed):
 def recovery(seed):
     """`recover`, with no hints but the shape.
 
-    The peers run with their defaults, on all cores. The image is that of S6, with PyProximal set as there.
+    The peers run with their defaults, on all cores. celer's `LassoCV` does not start under scikit-learn 1.9,
+    so the same folds and values of λ go through its `celer_path`. The image is that of S6, with PyProximal set as there.
     """
     dense = race_cross_validation(1024, 2048, seed)
     dense.target, dense.note = 5, "target 5x"
@@ -170,7 +170,7 @@ def planning(seed):
             low, high = (low, m) if passes else (m, high)
         return high
 
-    for n in (128, 512, 2048):
+    for n in (128, 512, 1024):
         spent, m = once(lambda n=n: bisect(n))
         note = f"m = {sc.plan(signal, n, **goal).measurements} against {m}"
         yield Result(

@@ -227,6 +227,20 @@ def test_l0_and_automatic_lam_against_the_best_lasso(rng):
     assert error_db(sc.solve(A, y, "auto").x, x) < best + 0.3
 
 
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+def test_a_large_batch_keeps_its_order(penalty, rng):
+    A, Y, lams = (
+        sc.Gaussian(0.3).sample(500, rng=rng),
+        rng.standard_normal((150, 140)),
+        np.linspace(0.5, 2, 140),
+    )
+    together = sc.solve(A, Y, lams, penalty=penalty).x
+    for column in (0, 69, 70, 139):
+        assert together[:, column] == approx(
+            sc.solve(A, Y[:, column], lams[column], penalty=penalty).x, abs=1e-4
+        )
+
+
 def test_threads_share_an_operator(rng):
     A, Y = sc.operators.hadamard(512, 200, rng=rng), rng.standard_normal((8, 200))
     with ThreadPoolExecutor(4) as pool:

@@ -35,10 +35,8 @@ def amp(run: Run) -> None:
 
 
 def _refine(run: Run) -> None:
-    stored, penalty = run.problem.workspace.stored, run.problem.penalty
-    if "columns" not in stored:
-        stored["columns"] = quantised_columns(run.problem.operator.matrix)
-    columns, quanta, norms = stored["columns"]
+    workspace, penalty = run.problem.workspace, run.problem.penalty
+    columns, quanta, norms = workspace.once("columns", lambda: quantised_columns(workspace.operator.matrix))
     n, m = columns.shape
     if not 1e-15 < norms.max() < 1e15:
         return

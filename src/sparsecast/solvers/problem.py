@@ -1,5 +1,7 @@
 """The optimisation problem, and the duality gap that has the last word on every method."""
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -46,10 +48,17 @@ class Workspace:
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
         self.stored: dict[str, Any] = {}
+        self._lock = threading.Lock()
 
-    @cached_property
+    def once(self, name: str, compute: Callable[[], Any]) -> Any:
+        with self._lock:
+            if name not in self.stored:
+                self.stored[name] = compute()
+        return self.stored[name]
+
+    @property
     def resolvent(self) -> Resolvent:
-        return Resolvent(self.operator)
+        return self.once("resolvent", lambda: Resolvent(self.operator))
 
     @cached_property
     def largest_eigenvalue(self) -> float:
@@ -139,12 +148,13 @@ class Problem:
         if columns.size * max(operator.shape) > _MAX_FREE_ENTRIES and not operator.is_dense:
             part = Product(operator, Selection(columns, operator.shape[1]).H)
             return np.stack([row - part @ lsqr(part, row, atol=1e-15, btol=1e-15)[0] for row in dual])
-        if not np.array_equal(stored.get("free columns", ()), columns):
+        known, span = stored.get("free span", ((), None))
+        if not np.array_equal(known, columns):
             entries = operator.columns(columns)
             entries = entries / np.sqrt(energy(entries) + TINY)[:, None]
             _, sizes, span = np.linalg.svd(entries, full_matrices=False)
-            stored["free columns"], stored["free span"] = columns, span[sizes > 1e-13 * sizes[0]]
-        span = stored["free span"]
+            span = span[sizes > 1e-13 * sizes[0]]
+            stored["free span"] = columns, span
         if len(span) == operator.shape[0]:
             return np.zeros_like(dual)
         for _ in range(2):  # the second pass removes the first one's rounding

@@ -13,16 +13,10 @@ def ridge(run: Run) -> None:
     m, n = operator.shape
     if isinstance(operator.matrix, np.ndarray) and np.ptp(lam) == 0:
         # For one λ, Cholesky is several times cheaper than the resolvent's eigendecomposition.
-        matrix = operator.matrix if m <= n else operator.matrix.conj().T
-        gram = matrix @ matrix.conj().T
-        gram[np.diag_indices_from(gram)] += lam[0]
-        try:
-            factor = np.linalg.cholesky(gram).conj().T, False
-        except np.linalg.LinAlgError:
-            pass
-        else:
+        factor = problem.workspace.once(f"factor {lam[0]!r}", lambda: _cholesky(operator.matrix, lam[0]))
+        if factor is not None:
             target = problem.readings if m <= n else operator.backward(problem.readings)
-            solved = scipy.linalg.cho_solve(factor, target.T, check_finite=False).T
+            solved = scipy.linalg.cho_solve((factor, False), target.T, check_finite=False).T
             x, dual = (operator.backward(solved), solved * lam[0]) if m <= n else (solved, None)
             if np.all(run.submit("Cholesky", rows, x, 1, dual).gap <= run.tol):
                 return
@@ -33,3 +27,14 @@ def ridge(run: Run) -> None:
         dual = multipliers * column(lam, x) if m <= n else None
         if np.all(run.submit("resolvent", rows, x, 1, dual).gap <= run.tol):
             return
+
+
+def _cholesky(matrix: np.ndarray, lam: float) -> np.ndarray | None:
+    """The upper factor of the smaller Gram matrix plus λ, or None if rounding leaves it singular."""
+    wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.conj().T
+    gram = wide @ wide.conj().T
+    gram[np.diag_indices_from(gram)] += lam
+    try:
+        return np.linalg.cholesky(gram).conj().T
+    except np.linalg.LinAlgError:
+        return None

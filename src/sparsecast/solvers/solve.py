@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..arrays import Array, is_complex, like, namespace, to_numpy, unwrap
+from ..arrays import Array, is_complex, is_foreign, like, namespace, to_numpy, unwrap
 from ..operators import Operator
 from ..operators.bases import as_basis
 from ..operators.convert import checked_system, in_basis
+from ..parallel import as_worker, thread_map
 from ..penalties import L0, TV, as_penalty
 from .constrained import constrained
 from .dispatch import minimise
@@ -19,6 +20,8 @@ from .outcome import Outcome
 from .problem import Problem, Workspace
 from .run import Reporter
 from .solution import ConvergenceError, Solution
+
+_BATCH_ENTRIES = 2**15
 
 
 def solve(
@@ -138,11 +141,7 @@ def _solve_rows(problem: Problem, bounds: np.ndarray, tol: float, report: Report
     """Solve every row: penalised where its λ is positive, and otherwise within its entry of `bounds`."""
     is_count = isinstance(problem.penalty, L0)
     together = (problem.lam > 0) & (problem.separable and not is_count)
-    parts = (
-        [Outcome.of(minimise(problem.select(np.flatnonzero(together)), tol, None, report))]
-        if together.any()
-        else []
-    )
+    parts = _in_batches(problem.select(np.flatnonzero(together)), tol, report) if together.any() else []
     for row in np.flatnonzero(~together):
         single = problem.select(np.array([row]))
         if is_count:
@@ -154,6 +153,21 @@ def _solve_rows(problem: Problem, bounds: np.ndarray, tol: float, report: Report
         else:
             parts.append(constrained(single, bounds[row], tol, report))
     return Outcome.join(parts, np.argsort(~together, kind="stable"))
+
+
+def _in_batches(problem: Problem, tol: float, report: Reporter | None) -> list[Outcome]:
+    """Many signals in batches that fit in the cache, with a batch to a core."""
+    count, operator = problem.lam.size, problem.operator
+    size = max(_BATCH_ENTRIES // operator.shape[1], 64 if operator.is_dense else 1)
+    # Other libraries' arrays have their own parallelism, and users' operators may not be safe in threads.
+    if count < 2 * size or is_foreign(problem.readings) or not operator.keeps_precision:
+        return [Outcome.of(minimise(problem, tol, None, report))]
+
+    def run(rows: np.ndarray) -> Outcome:
+        with as_worker():
+            return Outcome.of(minimise(problem.select(rows), tol, None, report))
+
+    return thread_map(run, np.array_split(np.arange(count), count // size))
 
 
 def solve_checked(

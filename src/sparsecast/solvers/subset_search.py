@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import get_blas_funcs
 
 from ..arrays import TINY, energy, like, probe_rng, to_numpy
 from ..penalties import L1
@@ -65,7 +66,7 @@ def _improve(problem: Problem, starts: list[np.ndarray], tol: float, report: Rep
             size = min(n, 2 * np.count_nonzero(x) + 200)
             if (
                 size > _MAX_POOL
-                or size * (m if problem.operator.matrix is not None else n) > _MAX_POOL_ENTRIES
+                or size * (m if problem.operator.matrix is not None else 4 * n) > _MAX_POOL_ENTRIES
             ):
                 break
             pool = np.argsort(-np.where(x[0] != 0, np.inf, np.abs(check.gradient[0])), kind="stable")[:size]
@@ -127,8 +128,7 @@ class _Table:
         self.resolution = 1e-15 * float(energy(y))
 
     def search(self, start: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-        for j in start:
-            self._toggle(j)
+        self._choose(start)
         moves = self._descend()
         best = self._objective(), self.entries.copy(), self.chosen.copy()
         for _ in range(120 if self.chosen.size <= 64 else 0):
@@ -146,12 +146,26 @@ class _Table:
     def _objective(self) -> float:
         return self.entries[-1, -1].real / 2 + self.prices @ self.chosen
 
+    def _choose(self, start: np.ndarray) -> None:
+        """Sweep in all of `start`: at once, unless they depend on one another."""
+        block = np.ix_(start, start)
+        if not start.size or np.linalg.eigvalsh(self.entries[block])[0] < 1e-8:
+            for j in start:
+                self._toggle(j)
+            return
+        inverse = np.linalg.inv(self.entries[block])
+        mix = inverse @ self.entries[start]
+        self.entries -= self.entries[:, start] @ mix
+        self.entries[start], self.entries[:, start] = mix, mix.conj().T
+        self.entries[block], self.chosen[start] = -inverse, True
+
     def _toggle(self, j: int) -> None:
         """Sweep column j in or out, unless it depends on the chosen ones."""
         pivot, line = self.entries[j, j].real, self.entries[:, j].copy()
         if not self.chosen[j] and pivot < 1e-10:
             return
-        self.entries -= np.multiply.outer(line / pivot, line.conj())
+        rank_one = get_blas_funcs("geru" if np.iscomplexobj(line) else "ger", [line])
+        self.entries = rank_one(-1 / pivot, line.conj(), line, a=self.entries.T, overwrite_a=True).T
         self.entries[:, j] = line / abs(pivot)
         self.entries[j] = line.conj() / abs(pivot)
         self.entries[j, j], self.chosen[j] = -1 / pivot, not self.chosen[j]

@@ -63,11 +63,9 @@ class VariationProblem(Problem):
         self, x: Any, dual: Any, gradient: Any
     ) -> tuple[Any, list[tuple[np.ndarray, np.ndarray]]]:
         """u is feasible if Aᴴu/λ + ν = Dᵀp for a field with |p| ≤ 1, and some ν ≥ 0 under x ≥ 0."""
-        penalty, operator, lam, stored = self.penalty, self.operator, self.lam[0], self.workspace.stored
+        penalty, operator, lam = self.penalty, self.operator, self.lam[0]
         differences, forces = penalty.differences, penalty.bound_forces
-        if "constant" not in stored:
-            stored["constant"] = operator.forward(np.ones(operator.shape[1]))
-        flat = stored["constant"]
+        flat = self.workspace.once("constant", lambda: operator.forward(np.ones(operator.shape[1])))
         if energy(flat) > 1e-24 * operator.shape[1] * energy(gradient)[0] / (energy(dual)[0] + TINY):
             dual = dual - flat * (
                 (np.vdot(flat, dual) + lam * np.sum(forces)) / energy(flat)
