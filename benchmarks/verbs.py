@@ -139,7 +139,8 @@ def recovery(seed):
     """`recover`, with no hints but the shape.
 
     The peers run with their defaults, on all cores. celer's `LassoCV` does not start under scikit-learn 1.9,
-    so the same folds and values of λ go through its `celer_path`. The image is that of S6, with PyProximal set as there.
+    so the same folds and values of λ go through its `celer_path`. The image is that of S6,
+    with PyProximal set as there.
     """
     dense = race_cross_validation(1024, 2048, seed)
     dense.target, dense.note = 5, "target 5x"

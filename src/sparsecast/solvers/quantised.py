@@ -61,7 +61,7 @@ def _quantise(
         for i in range(m):
             power += strip[j, i] * strip[j, i]
             top = max(top, np.int32(bits[j, i] & 0x7FFFFFFF))
-        quanta[j], norms[j] = max(np.int32(top).view(np.float32), 1e-30) / 32766, np.sqrt(power)
+        quanta[j], norms[j] = max(float(np.int32(top).view(np.float32)), 1e-30) / 32766, np.sqrt(power)
         per_quantum = np.float32(1 / quanta[j])
         for i in range(m):
             out[j, i] = np.int32(np.rint(strip[j, i] * per_quantum))

@@ -70,4 +70,6 @@ def _implicit_step(jacobian: np.ndarray, force: np.ndarray, damping: np.ndarray)
         return np.stack([d * force[0] + b * force[1], c * force[0] + a * force[1]]) / (a * d - b * c + 1e-300)
     matrices = np.nan_to_num(np.moveaxis(jacobian, -1, 0), posinf=0, neginf=0)
     shift = np.nan_to_num(damping) + 1e-12 + 2 * np.maximum(np.linalg.eigvals(matrices).real.max(axis=-1), 0)
-    return np.linalg.solve(shift[:, None, None] * np.eye(len(force)) - matrices, force.T[..., None])[..., 0].T
+    system = shift[:, None, None] * np.eye(len(force)) - matrices
+    system[np.linalg.slogdet(system)[0] == 0] = np.eye(len(force))  # a plain step leads off a singular point
+    return np.linalg.solve(system, force.T[..., None])[..., 0].T
