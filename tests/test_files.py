@@ -90,6 +90,8 @@ def test_whatever_pandas_writes(options, shape, tmp_path, rng):
         ('"1,234",2.5\n3,4\n', "thousands"),
         ("1.234,5;2\n3;4\n", "thousands"),
         ("1,7,7\n2,5,3\n3,1,1\n4,0,2\n5,8,8\n", "index or data"),
+        ("a,b\n1.5,\n2.5,\n", "line 2, column 2: the cell is empty"),
+        ("1.5,2\n3,4\nThe end\n", "line 3"),
         ("", "no table"),
         ("a,b\n", "no table"),
     ],
@@ -100,7 +102,7 @@ def test_an_ambiguous_table_names_the_place(text, message, tmp_path):
 
 
 def test_a_column_or_a_variable_can_be_picked(tmp_path):
-    path = text_file(tmp_path, "lead I,lead II\n1.5,2\n3,4\n")
+    path = text_file(tmp_path, "lead I,lead II,note\n1.5,2,fine\n3,4,\n")
     assert read(f"{path}:lead II").tolist() == read(f"{path}:2").tolist() == [[2], [4]]
     scipy.io.savemat(tmp_path / "data.mat", {"phi": TABLE, "y": [1.0], "note": "text"})
     assert read(f"{tmp_path}/data.mat:phi").tolist() == TABLE

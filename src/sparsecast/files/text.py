@@ -29,17 +29,20 @@ def read_table(path: Path, column: str | None, length: int | None) -> np.ndarray
         raise ValueError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'")
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if not _SKIPPED.match(line)]
     del text
-    if not any(character.isdigit() for _, line in lines[-5:] for character in line):
+    last = next((line for _, line in reversed(lines) if re.search(r"\d", line)), None)
+    if last is None:
         raise ValueError(f"{path} holds no table of numbers")
-    table = _Table(path, lines, length)
-    values = table.values()
-    return values if column is None else values[:, [table.column(column, values.shape[1])]]
+    table = _Table(path, lines, last, length)
+    if column is not None:
+        table.narrow_to(column)
+    return table.values()
 
 
 class _Table:
-    def __init__(self, path: Path, lines: list[Line], length: int | None) -> None:
-        self.path, self.separator = path, _separator(path, lines)
-        self.width = len(self._cells(lines[-1][1]))
+    def __init__(self, path: Path, lines: list[Line], last: str, length: int | None) -> None:
+        """The `last` line with a number in it shows the layout, as the first may be a title."""
+        self.path, self.separator = path, _separator(path, lines, last)
+        self.width = len(self._cells(last))
         start = next((at for at, (_, line) in enumerate(lines) if not self._is_heading(line)), len(lines) - 1)
         start += self._is_numbered_header(lines[start:], length)
         self.lines, self.width = lines[start:], len(self._cells(lines[start][1]))
@@ -47,11 +50,11 @@ class _Table:
         # R leaves out the name of its index column.
         self.header = [""] * (len(header) == self.width - 1 > 1) + header
         self.header = self.header if len(self.header) == self.width else []
-        filled = [at for row in self._sample(self.lines) for at, cell in enumerate(row) if cell] or [0]
-        self.first, self.last = (
-            min(filled),
-            min(max(filled) + 1, self.width),
-        )  # spreadsheets pad with empty columns
+        # Spreadsheets pad with empty columns.
+        rows = [self.header, *self._sample(self.lines)]
+        filled = [at for row in rows for at, cell in enumerate(row[: self.width]) if cell] or [0]
+        self.first, self.last = min(filled), max(filled) + 1
+        self.end = self.last  # of a whole row, even once a column is picked
         self.first += self.last - self.first > 1 and self._has_index(length)
 
     def _cells(self, line: str) -> list[str]:
@@ -132,10 +135,10 @@ class _Table:
     def _rows(self, decimal_commas: bool) -> Iterator[np.ndarray]:
         for number, line in self.lines:
             cells = self._cells(line)
-            if len(cells) < self.last or any(cells[self.last :]):
+            if len(cells) < self.end or any(cells[self.end :]):
                 raise ValueError(
                     f"{self.path}, line {number}: it has {len(cells)} cells, but line {self.lines[0][0]} has "
-                    f"{self.last}; give every row the same length, and start a remark with #"
+                    f"{self.end}; give every row the same length, and start a remark with #"
                 )
             cells = cells[self.first : self.last]
             try:
@@ -152,15 +155,15 @@ class _Table:
                 )
             yield row
 
-    def column(self, choice: str, count: int) -> int:
-        names = self.header[self.first : self.last]
-        if choice in names:
-            return names.index(choice)
-        if choice.isdecimal() and 1 <= int(choice) <= count:
-            return int(choice) - 1
-        raise ValueError(
-            f"{self.path} has no column {choice!r}; use {', '.join([*names[:9], 'or '])}1 to {count}"
-        )
+    def narrow_to(self, choice: str) -> None:
+        names, count = self.header[self.first : self.last], self.last - self.first
+        is_number = choice.isdecimal() and 1 <= int(choice) <= count
+        if not is_number and choice not in self.header:
+            raise ValueError(
+                f"{self.path} has no column {choice!r}; use {', '.join([*names[:9], 'or '])}1 to {count}"
+            )
+        self.first = self.first + int(choice) - 1 if is_number else self.header.index(choice)
+        self.last = self.first + 1
 
 
 def _number(cell: str) -> float | complex | None:
@@ -173,9 +176,9 @@ def _number(cell: str) -> float | complex | None:
         return None
 
 
-def _separator(path: Path, lines: list[Line]) -> str | None:
+def _separator(path: Path, lines: list[Line], last: str) -> str | None:
     """None stands for runs of white space."""
-    last = re.sub(r'"[^"]*"', "0", lines[-1][1])
+    last = re.sub(r'"[^"]*"', "0", last)
     for separator in ";\t|":
         if separator in last.strip(" "):
             return separator
