@@ -70,7 +70,7 @@ def test_solve_and_recover(run, files):
     assert run("solve A.csv y.csv --lam 0 --out x.npy")["certified"] and np.load("x.npy") == approx(
         files, abs=1e-7
     )
-    assert np.shape(run("solve A.csv y.csv --lam 0.01:1:4:log")["x"]) == (100, 4)
+    assert np.shape(run("solve A.csv y.csv --lam 0.01:1:4:log --plot p.png")["x"]) == (100, 4)
     assert run("recover A.csv y.csv --truth x.npy --intervals i.csv --plot x.png")["nmse_db"] < -60
     assert sc.files.read("i.csv").shape == (100, 2)
 
@@ -113,6 +113,28 @@ def test_the_hardware_round_trip(run, sample, target, patterns, export):
 )
 def test_a_mistake_exits_with_2_and_a_message(run, files, line, message):
     assert message in run(line, status=2)
+
+
+def test_binary_patterns_are_plus_and_minus_one_and_keep_their_basis(run, ecg):
+    sc.files.write("ecg.csv", ecg + 5000)
+    plan = run(
+        "plan --example ecg.csv --target-nmse-db -15 --snr-db 30 --patterns binary --out d.npz --export A.npy"
+    )
+    shown = np.load("A.npy") > 0
+    sc.files.write("y.csv", shown @ (ecg + 5000) - ~shown @ (ecg + 5000))
+    for lam in ("auto", plan["lam"]):
+        assert run(f"solve d.npz y.csv --lam {lam} --truth ecg.csv --plot x.png")["nmse_db"] < -14
+    assert "goes first" in run("recover y.csv d.npz", status=2)
+
+
+def test_channels_are_not_taken_for_an_image(run, rng):
+    sc.files.write("leads.csv", rng.standard_normal((500, 12)))
+    assert "leads.csv:NUMBER" in run("predict --example leads.csv --rate 0.5 --snr-db 20", status=2)
+
+
+def test_a_sweep_goes_on_past_an_unreachable_target(run):
+    rows = run("plan --density 0.05 --n 300 --target-nmse-db -50,-15 --snr-db 30 --plot p.png")
+    assert [row["measurements"] is None for row in rows] == [True, False]
 
 
 def test_a_missed_tolerance_exits_with_1(run, files):

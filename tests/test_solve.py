@@ -241,6 +241,13 @@ def test_a_large_batch_keeps_its_order(penalty, rng):
         )
 
 
+def test_automatic_lam_looks_past_the_mean_of_masks(photo, rng):
+    x, A = photo[::4, ::4], 1.0 * (sc.operators.hadamard(256, 160, rng=rng).toarray() > 0)
+    options = {"y": A @ x.ravel() + rng.standard_normal(160), "basis": "haar", "shape": x.shape}
+    best = min(error_db(own, x) for own in sc.solve_path(A, lams=np.geomspace(1, 1e4, 12), **options).x.T)
+    assert error_db(sc.solve(A, lam="auto", **options).x, x) < best + 0.5
+
+
 def test_threads_share_an_operator(rng):
     A, Y = sc.operators.hadamard(512, 200, rng=rng), rng.standard_normal((8, 200))
     with ThreadPoolExecutor(4) as pool:

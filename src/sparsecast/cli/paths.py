@@ -1,5 +1,6 @@
 """The files that a command is given."""
 
+import math
 import os
 import zipfile
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from typing import Any
 import sparsecast as sc
 
 PICTURES = (".png", ".svg", ".pdf")
-_LEAST_SIDE = 8  # a table narrower than this is columns, not an image
+_MOST_OBLONG = 4  # a table longer than this many times its width is channels, not an image
 
 
 def check_outputs(inputs: Iterable[str | None], **outputs: Path | None) -> None:
@@ -61,16 +62,29 @@ def read_matrix(source: str, order: str = "C") -> tuple[Any, tuple[int, ...] | N
 
 def read_dense(source: str, length: int | None = None) -> Any:
     """An array, with a single row or column as a vector."""
+    if read_design(source):
+        raise ValueError(f"{source} is a design, which goes first, in the place of the matrix")
     values = sc.files.read(source, length=length)
     values = values.toarray() if hasattr(values, "toarray") else values
     return values.ravel() if values.size in (1, *values.shape) else values
 
 
+def read_signals(source: str, sides: tuple[int, ...], order: str = "C") -> Any:
+    """Signals or images of the given shape, along a last axis."""
+    values = read_dense(source, sides[0] if len(sides) == 1 else None)
+    if values.shape[: len(sides)] == sides:
+        return values.reshape(*sides, -1)
+    if values.size == math.prod(sides) and 1 in (len(sides), values.ndim):  # flattened, on one side only
+        return values.reshape(*sides, 1, order=order)
+    raise ValueError(f"{source} has shape {values.shape}, but the signal has shape {sides}")
+
+
 def read_signal(source: str) -> Any:
     values = read_dense(source)
-    if values.ndim == 2 and min(values.shape) < _LEAST_SIDE:
+    is_picture = source.lower().endswith((".png", ".tif", ".tiff"))
+    if values.ndim == 2 and not is_picture and max(values.shape) > _MOST_OBLONG * min(values.shape):
         raise ValueError(
-            f"{source} has {values.shape[0]} rows and {values.shape[1]} columns, and is neither one signal "
-            f"nor an image; pick a column of a text file as {source}:1, or by its name"
+            f"{source} is a table of shape {values.shape}, neither one signal nor an image; pick the signal "
+            f"as {source}:NAME or {source}:NUMBER, counting from 1, and repeat --example for several"
         )
     return values

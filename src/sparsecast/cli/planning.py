@@ -71,7 +71,9 @@ def plan(
     )
     report.require_sweep(plot, swept)
     if (out or export or schedule) and (swept or measurements is not None):
-        raise ValueError("a sweep or --measurements gives no single design to save; plan for one setting")
+        raise ValueError(
+            "a sweep or --measurements gives figures, not a design; plan again at the setting you choose"
+        )
     if n is None and not examples:
         raise ValueError("give --n, the length of the signal")
     shared: dict[str, Any] = {"estimator": estimator, "confidence": confidence, "patterns": patterns}
@@ -84,7 +86,7 @@ def plan(
                 continue
             signal = options.signal_model(point.get("density"), blocks, examples, basis, complex_)
             if measurements is None:
-                design = sc.plan(signal, n, rng=seed, **asked)
+                design = _design(signal, n, seed, asked, may_fail=bool(swept))
                 rows.append(point | _facts(design))
             elif set(asked) - set(shared) != {"target_nmse_db"}:
                 raise ValueError("--measurements finds the noise; give --target-nmse-db, and no noise")
@@ -102,15 +104,27 @@ def plan(
         report.print_json(rows[0] | {"alternatives": others})
     else:
         report.print_facts(rows[0])
-        report.print_table(others, "Runners-up (- cannot reach the target):")
+        report.print_table(others, "Runners-up:")
+
+
+def _design(signal: Any, n: int | None, seed: int, asked: dict[str, Any], may_fail: bool) -> Any:
+    try:
+        design = sc.plan(signal, n, rng=seed, **asked)
+    except sc.UnreachableError:
+        if may_fail:
+            return None
+        raise
+    return design.at_unit_strength() if design.patterns == "binary" else design
 
 
 def _facts(design: Any) -> report.Row:
-    facts = {
-        name: getattr(design, name)
-        for name in ("n", "measurements", "estimator", "basis", "lam", "noise_var")
+    """With no design, the same names with no values."""
+    names = ("n", "measurements", "patterns", "estimator", "basis", "lam", "noise_var")
+    return {name: design and getattr(design, name) for name in names} | {
+        "shape": design and "x".join(map(str, design.shape)),
+        "ensemble": design and type(design.ensemble).__name__,
+        "mean_nmse_db": design and design.prediction.nmse_db,
     }
-    return facts | {"ensemble": type(design.ensemble).__name__, "mean_nmse_db": design.prediction.nmse_db}
 
 
 def _save(design: Any, out: Path | None, export: Path | None, schedule: Path | None) -> None:
@@ -154,13 +168,11 @@ def measure(
 
     paths.check_outputs([design, signal], out=out)
     A, shape, planned = paths.read_matrix(design)
-    x = paths.read_dense(signal, None if shape and len(shape) == 2 else A.shape[1])
-    if x.size != A.shape[1] or (x.ndim == 2 and shape not in (None, x.shape, (x.size,))):
-        raise ValueError(f"{signal} has shape {x.shape}, but {design} takes {shape or (A.shape[1],)}")
+    x = paths.read_signals(signal, shape or A.shape[1:]).reshape(A.shape[1], -1)
     if noise_var is None and planned is None:
         raise ValueError("a matrix has no planned noise; give --noise-var, which may be 0")
-    variance, y = planned.noise_var if noise_var is None else noise_var, A @ x.ravel()
-    noise = standard_normal(np.random.default_rng(seed), y.size, np.iscomplexobj(y))
-    sc.files.write(out, y + variance**0.5 * noise, name="y")
-    report.print_rows([{"measurements": y.size, "noise_var": variance}], as_json)
+    variance, y = planned.noise_var if noise_var is None else noise_var, A @ x
+    noise = standard_normal(np.random.default_rng(seed), y.shape, np.iscomplexobj(y))
+    sc.files.write(out, (y + variance**0.5 * noise).squeeze(), name="y")
+    report.print_rows([{"measurements": len(y), "noise_var": variance}], as_json)
     report.note(f"saved {out}")

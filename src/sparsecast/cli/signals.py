@@ -11,6 +11,8 @@ import sparsecast as sc
 
 from . import options, paths, report
 
+_MOST_DRAWN = 4
+
 MatrixFile = Annotated[
     str, Argument(metavar="A", help="The matrix, or a design. data.mat:phi picks a variable.")
 ]
@@ -48,7 +50,8 @@ def solve(
 ) -> None:
     """Minimise 0.5 ||y - A x||^2 + lam c(x), with a certificate.
 
-    With a design and no --lam, it runs the estimator that was planned.
+    With a design it runs the estimator that was planned, at another weight if --lam or --residual is given.
+    Any option that changes the penalty makes the design a mere matrix.
 
     \b
     Examples:
@@ -60,23 +63,37 @@ def solve(
     job = _Job.read(matrix, readings, truth, shape, order, out)
     factors = paths.read_dense(weights, job.A.shape[1]) if weights else None
     cost = options.penalty_model(penalty, l1_ratio, nonnegative, factors)
-    settings: dict[str, Any] = {"penalty": cost, "basis": basis, "shape": job.sides, "order": job.order}
-    settings |= {"real": real, "tol": tol, "progress": sys.stderr.isatty()}
-    lams: Any = [lam] if lam in (None, "auto") else options.numbers("lam", lam or "")
-    if lam is None and residual is None:
-        if job.design is None or penalty != "l1" or weights or nonnegative or basis or real:
-            raise ValueError(
-                "give --lam (a number, 0 or auto) or --residual; 'sparsecast recover' needs neither"
-            )
-        result = job.design.solve(job.A, job.y)
-    elif len(lams) > 1 and residual is None:
-        if job.y.ndim > 1:
-            raise ValueError(
-                f"--lam has several values and {readings} several signals; sweep one signal at a time"
-            )
-        result = sc.solve_path(job.A, job.y, lams, **settings)
+    if lam is not None and residual is not None:
+        raise ValueError("give --lam or --residual, not both")
+    weight: dict[str, Any] = {} if residual is None else {"residual": residual}
+    if lam is not None:
+        weight["lam"] = lam if lam == "auto" else options.numbers("lam", lam)
+    y, is_path = job.y, lam not in (None, "auto") and len(weight["lam"]) > 1
+    if is_path:
+        if y.ndim > 1:
+            raise ValueError(f"--lam has several values and {readings} several signals; sweep one at a time")
+        y = y[:, None].repeat(len(weight["lam"]), axis=1)
+    settings: dict[str, Any] = {"tol": tol, "progress": sys.stderr.isatty()} | weight
+    design = None if penalty != "l1" or weights or nonnegative or basis or real else job.design
+    if design and design.penalty:
+        result = design.solve(job.A, y, **settings)
+    elif weight and (not design or design.basis == "identity"):
+        result = sc.solve(
+            job.A, y, penalty=cost, basis=basis, shape=job.sides, order=job.order, real=real, **settings
+        )
+    elif weight:
+        raise ValueError(
+            f"{matrix} was planned for recover, and has no penalty; give --basis or --penalty too"
+        )
+    elif design:
+        result = design.solve(job.A, y)
     else:
-        result = sc.solve(job.A, job.y, lams[0], residual=residual, **settings)
+        why = "this is not the problem that the design planned, so " * bool(job.design)
+        raise ValueError(
+            f"{why}give --lam (a number, 0 or auto) or --residual; 'sparsecast recover' needs neither"
+        )
+    if isinstance(result, sc.Solution) and y.any() and not result.coefficients.any():
+        report.note("warning: every coefficient is zero; lam is too large for readings in these units")
     job.finish(result, out, plot, as_json)
 
 
@@ -92,7 +109,7 @@ def recover(
     truth: Truth = None,
     out: Out = None,
     intervals: Annotated[
-        Path | None, Option(help="Save 95% intervals: a column of lows, then of highs.")
+        Path | None, Option(help="Save 95% intervals: each signal's lows, then its highs.")
     ] = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
@@ -126,6 +143,7 @@ def recover(
             )
         ends = [end.reshape(job.A.shape[1], -1, order=job.order) for end in result.interval()]
         sc.files.write(intervals, np.hstack(ends), name="intervals")
+        report.note(f"saved {intervals}")
 
 
 @dataclass(frozen=True)
@@ -159,9 +177,9 @@ class _Job:
         if out and out.suffix.lower() in IMAGES and len(sides) < 2:
             raise ValueError(f"{out} is an image, so give --shape; or draw the signal with --plot")
         order = "C" if design and len(design.shape) == 2 else order
-        known = paths.read_dense(truth, None if len(sides) == 2 else A.shape[1]) if truth else None
-        if known is not None and known.size != A.shape[1] * (y.size // len(y)):
-            raise ValueError(f"{truth} has shape {known.shape}, but each signal has {A.shape[1]} entries")
+        known = paths.read_signals(truth, sides, order) if truth else None
+        if known is not None and known.shape[-1] != y.size // len(y):
+            raise ValueError(f"{truth} holds {known.shape[-1]} signals, but {readings} {y.size // len(y)}")
         return cls(A, y, known, sides, order, design)
 
     def _shaped(self, x: Any) -> Any:
@@ -178,7 +196,7 @@ class _Job:
             names = ("method", "lam", "objective", "gap", "infeasibility", "certified", "iterations")
             facts = {name: getattr(result, name) for name in names}
             facts["nonzeros"] = np.count_nonzero(result.coefficients, axis=0)
-        x, truth = self._shaped(result.x), None if self.truth is None else self._shaped(self.truth)
+        x, truth = self._shaped(result.x), self.truth
         if truth is not None:
             from ..arrays import decibels
 
@@ -188,27 +206,39 @@ class _Job:
             ).squeeze()
         if out:
             self._write(out, x)
+        path = []
+        if x.shape[-1] > 1 and self.y.ndim == 1:
+            columns = {name: own for name, own in facts.items() if np.ndim(own)}
+            path = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         if as_json:
             report.print_json(facts if out else facts | {"x": result.x})
-        elif x.shape[-1] > 1 and self.y.ndim == 1:  # a path
-            columns = {name: own for name, own in facts.items() if np.ndim(own)}
-            report.print_table(
-                [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-            )
+        elif path:
+            report.print_table(path)
         else:
             report.print_facts(facts)
-        if plot:
-            has_band = isinstance(result, sc.Recovery)
-            band = [self._shaped(end)[..., 0] for end in result.interval()] if has_band else None
-            with report.picture(plot) as figure:
-                sc.plots.signal(
-                    x[..., 0],
-                    figure.subplots(),
-                    truth=None if truth is None else truth[..., 0],
-                    interval=band,
-                )
+        if plot and path:
+            report.plot_sweep(plot, path, ["lam"], {"nonzeros" if truth is None else "nmse_db": False})
+        elif plot:
+            self._draw(plot, x, result.interval() if isinstance(result, sc.Recovery) else None)
         if not (out or plot or as_json):
             report.note("add --out FILE to save the signal")
+
+    def _draw(self, plot: Path, x: Any, interval: Any) -> None:
+        """The first few signals, with an image's truth beside it."""
+        count, is_image = min(x.shape[-1], _MOST_DRAWN), len(self.sides) == 2
+        with report.picture(plot, (8, 1 + 3 * count)) as figure:
+            grid = figure.subplots(count, 1 + (is_image and self.truth is not None), squeeze=False)
+            for at, (ax, *beside) in enumerate(grid):
+                title = "estimate" + f" {at + 1} of {x.shape[-1]}" * (x.shape[-1] > 1)
+                title += " (modulus)" * (x.dtype.kind == "c")
+                truth = None if self.truth is None else self.truth[..., at]
+                band = interval and [self._shaped(end)[..., at] for end in interval]
+                sc.plots.signal(x[..., at], ax, truth=truth, interval=band, title=title)
+                if beside:
+                    sc.plots.signal(truth, beside[0], title="truth")
+                elif not is_image:
+                    ax.set_xlabel("entry")
+                    ax.legend()
 
     def _write(self, out: Path, x: Any) -> None:
         from ..files.reading import IMAGES, TEXT

@@ -150,7 +150,8 @@ def simulate(
                 )
                 row = {name: getattr(result, name) for name in ("n", "lam", "mse", "mse_stderr", "nmse_db")}
                 row["predicted_nmse_db"] = result.prediction and result.prediction.nmse_db
-                row["success_rate"] = result.success_rate
+                if target_nmse_db is not None or point.get("noise_var") == 0:
+                    row["success_rate"] = result.success_rate
             rows.append(point | row)
     report.print_rows(rows, as_json)
     if plot:

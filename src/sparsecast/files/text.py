@@ -16,7 +16,10 @@ _WHOLE = re.compile(r"[-+]?\d+$")
 _ONE_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*$")
 _NOT_TWO_INTEGERS = re.compile(r"\s*-0,|.*,(0\d|\d{7})|.*[eE]|[^,]*$")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}$")
-_INDEX_NAME = re.compile(r"(?i)(|unnamed: 0|index|idx|id|i|n|no\.?|row|sample|t|time|seconds)( ?[(\[_].*)?$")
+_INDEX_NAME = re.compile(
+    r"(?i)(|unnamed: 0|index|idx|id|n|no\.?|row|sample|pattern|t|time|seconds)( ?[(\[_].*)?$"
+)
+_COMPLEX_PARTS = re.compile(r"(?i)(re|real),(im|imag|imaginary)$|i,q$")
 _SAMPLE = 2000  # cells that decide the layout
 
 Line = tuple[int, str]
@@ -35,7 +38,10 @@ def read_table(path: Path, column: str | None, length: int | None) -> np.ndarray
     table = _Table(path, lines, last, length)
     if column is not None:
         table.narrow_to(column)
-    return table.values()
+    elif table.last - table.first > 1:
+        table.first += table.has_index(length)
+    names = ",".join(table.header[table.first : table.last])
+    return table.values() @ [[1], [1j]] if _COMPLEX_PARTS.match(names) else table.values()
 
 
 class _Table:
@@ -55,7 +61,6 @@ class _Table:
         filled = [at for row in rows for at, cell in enumerate(row[: self.width]) if cell] or [0]
         self.first, self.last = min(filled), max(filled) + 1
         self.end = self.last  # of a whole row, even once a column is picked
-        self.first += self.last - self.first > 1 and self._has_index(length)
 
     def _cells(self, line: str) -> list[str]:
         if self.separator is None:
@@ -98,7 +103,7 @@ class _Table:
             )
         return len(names) > 3 and {"0", "1"} >= set(below)
 
-    def _has_index(self, length: int | None) -> bool:
+    def has_index(self, length: int | None) -> bool:
         rows = [row for row in self._sample(self.lines) if len(row) == self.width]
         labels = [row[self.first] for row in rows]
         numbers = [_number(label) for label in labels]
@@ -117,7 +122,7 @@ class _Table:
         if counts_from and len(rows) > 4:
             raise ValueError(
                 f"{self.path}: the first column counts the rows, and may be an index or data; "
-                f"name it 'index' in a header, or write its first value as {labels[0]}.0"
+                f"pick the data as {self.path}:2, or write that column's first value as {labels[0]}.0"
             )
         return False
 
@@ -151,18 +156,16 @@ class _Table:
                 fault = f"{cells[at][:40]!r} is not a finite number" if cells[at] else "the cell is empty"
                 raise ValueError(
                     f"{self.path}, line {number}, column {self.first + at + 1}: {fault}; "
-                    "put a plain number there, or delete the row"
+                    "put a plain number there"
                 )
             yield row
 
     def narrow_to(self, choice: str) -> None:
-        names, count = self.header[self.first : self.last], self.last - self.first
-        is_number = choice.isdecimal() and 1 <= int(choice) <= count
+        is_number = choice.isdecimal() and 1 <= int(choice) <= self.end
         if not is_number and choice not in self.header:
-            raise ValueError(
-                f"{self.path} has no column {choice!r}; use {', '.join([*names[:9], 'or '])}1 to {count}"
-            )
-        self.first = self.first + int(choice) - 1 if is_number else self.header.index(choice)
+            names = "".join(f"{name}, " for name in self.header[:9] if name)
+            raise ValueError(f"{self.path} has no column {choice!r}; use {names}1 to {self.end}")
+        self.first = int(choice) - 1 if is_number else self.header.index(choice)
         self.last = self.first + 1
 
 

@@ -46,6 +46,8 @@ def as_operator(A: Any) -> Operator:
     """
     if isinstance(A, Operator):
         return A
+    if hasattr(A, "measurements"):
+        raise TypeError("A is a design; pass design.operator()")
     if scipy.sparse.issparse(A):
         return _sparse(A)
     if hasattr(A, "matvec") and hasattr(A, "shape"):

@@ -50,6 +50,11 @@ class Resolvent:
         return float(np.sqrt(self.eigenvalues) @ self.shares / self.shares.sum()) ** 2
 
     @property
+    def scale(self) -> float:
+        """The mean energy of a column, leaving out what an outlier adds."""
+        return float(np.minimum(self.eigenvalues, _OUTLIER * self.typical) @ self.shares)
+
+    @property
     def strength(self) -> float:
         """A typical reading's power over the signal's."""
         return self.typical * min(self.operator.shape) / self.operator.shape[0]
@@ -81,6 +86,24 @@ class Resolvent:
             vector = operator.forward(operator.backward(vector))
             vector = vector / np.sqrt(energy(vector))
         return Matrix(vector.conj())
+
+    def unstretch(self, move: Array, stretch: np.ndarray) -> Array:
+        """Undo the `stretch` of each row of `move` along the signal that the outlier measures.
+
+        Message passing stretches its steps, since a random direction is measured only in part. That one is
+        measured in full, and would swing ever wider.
+        """
+        if self._outlying_signal is None:
+            return move
+        along = self._outlying_signal
+        return move - along.backward(along.forward(move) * column(1 - 1 / stretch, move))
+
+    @cached_property
+    def _outlying_signal(self) -> Operator | None:
+        if self.outlier is None:
+            return None
+        vector = self.operator.backward(self.outlier.toarray().conj())
+        return Matrix(vector.conj() / np.sqrt(energy(vector)))
 
     def _conjugate_gradients(self, rows: Array, shift: Array, guess: Array, accuracy: float) -> Array:
         def apply(v: Array) -> Array:

@@ -90,13 +90,24 @@ class Design:
             return entries > 0.5
         return entries if self.patterns == "any" else np.sign(entries) * (self._gain / m**0.5)
 
-    def solve(self, A: Any, y: Any) -> Solution | Recovery:
-        """The planned estimator. Its `x` is the signal itself, mean included, and flat."""
+    def at_unit_strength(self) -> "Design":
+        """The same design with patterns of unit RMS, so that binary ones are ±1. Masks stay 0 and 1."""
+        if self.patterns == "masks":
+            return self
+        factor = self.measurements / self._gain**2
+        lam = None if self.lam is None else self.lam * factor
+        return replace(self, lam=lam, noise_var=self.noise_var * factor, _gain=self.measurements**0.5)
+
+    def solve(self, A: Any, y: Any, **options: Any) -> Solution | Recovery:
+        """The planned estimator. Its `x` is the signal itself, mean included, and flat.
+
+        For a penalty, `options` may give `sparsecast.solve` another `lam`, a `residual` or a `tol`.
+        """
         operator, readings, several = checked_system(A, y, False)
         if operator.shape[1] != self.n:
             raise ValueError(f"A has {operator.shape[1]} columns, but the design is for n = {self.n}")
         if self.penalty is None:
-            return recover(operator, y, shape=self.shape, basis=self.basis).flattened(self.n)
+            return recover(operator, y, shape=self.shape, basis=self.basis, **options).flattened(self.n)
         readings, flat = to_numpy(readings), operator.forward(np.ones(self.n))
         # A free constant explains any readings along A·1, so the rest is fitted without them.
         has_offset = self._has_offset and energy(flat) > 1e-12 * operator.mean_column_energy() * self.n
@@ -106,8 +117,8 @@ class Design:
             rest, kept = Product(complement, operator), complement.forward(readings)
         strength = rest.mean_column_energy() / self._gain**2
         lam = (self.lam or 0.0) * (1 if 0.7 < strength < 1.3 else strength)  # for an A at another scale
-        options: dict[str, Any] = {"penalty": self.penalty, "basis": self.basis, "shape": self.shape}
-        solution = solve(rest, kept.T if several else kept[0], lam, **options)
+        options = {"lam": None if "residual" in options else lam, "penalty": self.penalty} | options
+        solution = solve(rest, kept.T if several else kept[0], basis=self.basis, shape=self.shape, **options)
         if not has_offset:
             return solution
         offsets = flat.conj() @ (readings.T.reshape(np.shape(y)) - operator @ solution.x) / energy(flat)

@@ -122,12 +122,8 @@ class MessagePassing:
         shift = np.clip(calibrated, self.noise_var / believed / 10, self.noise_var / believed * 2)
         multipliers, spread = self._whiten(shift, multipliers)
         freedom = np.minimum(resolvent.freedom(shift), 1 - 1e-15)
-        # A random direction is measured only in part, and is stretched to make up for that. The mean of 0/1
-        # masks is measured in full, and would swing ever wider.
-        stretched = multipliers / freedom[:, None]
-        if resolvent.outlier is not None:
-            stretched -= resolvent.outlier.backward(resolvent.outlier.forward(stretched - multipliers))
-        r = self.anchor + resolvent.operator.backward(stretched)
+        move = resolvent.operator.backward(multipliers) / freedom[:, None]
+        r = self.anchor + resolvent.unstretch(move, 1 / freedom)
         return r, spread * (1 - freedom) / freedom, spread
 
     @property

@@ -15,30 +15,31 @@ from .problem import Problem
 
 _RATIO = 1.2
 _STRETCH = 8  # values solved together before asking whether to go on
-_STEPS = 80  # down to 5e-7 of the largest useful λ
+_STEPS = 136  # down to 2e-11 of the largest useful λ, which the mean of 0/1 masks makes huge
 _SMOOTHING = 2.0  # in steps: the support's size, and so the score, jumps about along the path
 
 #: The logarithm of an error estimate for each solution along a path. NaN where it cannot be trusted.
 Score = Callable[[np.ndarray], np.ndarray]
 
 
-def best_lam(problem: Problem) -> np.ndarray:
+def best_lam(problem: Problem, bands: np.ndarray | None) -> np.ndarray:
     """For each signal, the λ whose solution is expected to lie nearest the truth.
 
     That is the solution nearest the posterior mean, where message passing can find it. For other matrices it
-    is the one that would best predict a reading left out, by generalised cross-validation.
+    is the one that would best predict a reading left out, by generalised cross-validation. `bands` groups
+    the coefficients that are alike in size.
     """
     penalty, resolvent = problem.penalty, problem.workspace.resolvent
     if not isinstance(penalty, ElasticNet) or penalty.ridge:
         raise ValueError("lam is 'auto', which serves the l1 penalty only; give a number, or use recover")
     mixes = not mixing_fault(resolvent)
     singles = (problem.select(np.array([row])) for row in range(problem.lam.size))
-    return np.array([_search(one, _distance(one) if mixes else _validation(one)) for one in singles])
+    return np.array([_search(one, _distance(one, bands) if mixes else _validation(one)) for one in singles])
 
 
-def _distance(problem: Problem) -> Score:
+def _distance(problem: Problem, bands: np.ndarray | None) -> Score:
     resolvent = problem.workspace.resolvent
-    prior = LearnedPrior(0.4 * float(resolvent.shares.sum()))
+    prior = LearnedPrior(0.4 * float(resolvent.shares.sum()), bands=bands)
     mean = MessagePassing(resolvent, to_numpy(problem.readings), prior, None).run(300, 0.01)
     return lambda x: np.log(energy(x - mean.x) / x.shape[1] + mean.mse + TINY)
 
@@ -61,9 +62,13 @@ def _search(problem: Problem, score: Score) -> float:
     lams, scores = (largest or 1.0) / _RATIO ** np.arange(_STEPS), np.empty(0)
     readings = like(np.repeat(y, _STRETCH, axis=0), problem.readings)
     for stretch in lams.reshape(-1, _STRETCH):
-        own = score(to_numpy(minimise(replace(problem, readings=readings, lam=stretch), 1e-3).x))
+        x = to_numpy(minimise(replace(problem, readings=readings, lam=stretch), 1e-3).x)
+        own, filled = score(x), np.count_nonzero(x[-1]) / min(problem.operator.shape)
         scores = np.r_[scores, own[np.cumsum(np.isnan(own)) == 0]]
-        if np.isnan(own).any() or scores[-1] > scores.min() + 0.05:
+        # While the support is small the score may rise for a while, and once it is full nothing changes.
+        if np.isnan(own).any() or (scores.size > 40 and np.ptp(scores[-24:]) < 1e-3):
+            break
+        if filled > 0.25 and scores[-1] > scores[-12:].min() + 0.05 * (filled < 0.85):
             break
     if not scores.size:
         return lams[0]

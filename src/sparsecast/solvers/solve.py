@@ -65,7 +65,7 @@ def solve(
             from .selection import best_lam
 
             checks.one_of("lam", lam, ["auto"])
-            lam = best_lam(problem)
+            lam = best_lam(problem, getattr(synthesis, "bands", None))
         values = checks.in_range(form, residual if lam is None else lam, 0)
         if values.ndim > 1 or values.size not in (1, count):
             raise ValueError(

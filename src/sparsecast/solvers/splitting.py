@@ -75,10 +75,15 @@ def vamp(run: Run) -> None:
     problem = run.problem.select(rows)
     resolvent, penalty = problem.workspace.resolvent, problem.penalty
     m, n = problem.operator.shape
-    scale = float(resolvent.eigenvalues @ resolvent.shares)
+    scale = resolvent.scale
     sizes = energy(problem.readings) / m
     in_range = 1e-8 < scale < 1e8 and np.all((sizes < 1e12) & ((sizes > 1e-12) | (sizes == 0)))
-    single = bool(in_range and problem.operator.keeps_precision and isinstance(penalty, ElasticNet))
+    single = bool(
+        in_range
+        and resolvent.outlier is None
+        and problem.operator.keeps_precision
+        and isinstance(penalty, ElasticNet)
+    )
     readings = cast(problem.readings, single=single)
     state = _Iterate(
         rows,
@@ -89,7 +94,8 @@ def vamp(run: Run) -> None:
         np.ones(rows.size),
     )
     anchor = cast(take_rows(run.x, rows), single=single)
-    correction = state.fit(anchor, state.step) * column(1 / resolvent.freedom(1 / state.step), anchor)
+    gain = 1 / resolvent.freedom(1 / state.step)
+    correction = resolvent.unstretch(state.fit(anchor, state.step) * column(gain, anchor), gain)
     state.r, state.move = anchor + correction, correction
     weight = float(np.mean(penalty.l1_weights(n))) if isinstance(penalty, ElasticNet) else 1.0
     occupancy = 0.55 * min(m / n, 1)
@@ -123,7 +129,7 @@ def vamp(run: Run) -> None:
         step = state.step * (ratio * (trust - freedom) / freedom) ** (1 / damping)
         step = np.maximum(step, safe_threshold * 0.99**iteration * noise / level)
         gain = np.clip(1 + step / fit_step, (trust - _LEEWAY) / freedom, (trust + _LEEWAY) / freedom)
-        move = anchor + correction * column(gain, x) - state.r
+        move = resolvent.unstretch(anchor + correction * column(gain, x) - state.r, gain)
         # The matrix's stiffest direction makes r swing to and fro, above all at low rates. When that swing
         # dominates, one shortened step removes it.
         size, overlap = energy(move), inner(move, state.move)
@@ -180,7 +186,7 @@ def douglas_rachford(run: Run, iterations: int = 20_000) -> None:
     name, rows = "Douglas-Rachford splitting", run.pending
     problem = run.problem.select(rows)
     resolvent = problem.workspace.resolvent
-    shortest = 1 / (float(resolvent.eigenvalues @ resolvent.shares) + TINY)
+    shortest = 1 / (resolvent.scale + TINY)
     state = _Iterate(
         rows,
         problem,

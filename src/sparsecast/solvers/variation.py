@@ -93,7 +93,7 @@ def variation_splitting(run: Run, iterations: int = 50_000) -> None:
     problem, row = run.problem, run.pending
     penalty, operator, lam = problem.penalty, problem.operator, float(problem.lam[0])
     differences, sides, resolvent = penalty.differences, penalty.sides, problem.workspace.resolvent
-    scale = float(resolvent.eigenvalues @ resolvent.shares) + TINY
+    scale = resolvent.scale + TINY
     x = run.x + operator.backward(
         resolvent.solve(problem.readings - operator.forward(run.x), np.array([1e-2 * scale]))
     )
