@@ -67,7 +67,7 @@ def photographs(seed):
     Eight of scikit-image's, none of which the filters were tuned on, through Hadamard patterns. The gain is
     over total variation at its best λ. The last column is for the same patterns shown as 0/1 masks.
     """
-    from sparsecast.operators.core import Masks
+    from sparsecast.operators.pieces import Masks
 
     rng = np.random.default_rng(seed)
     for side, rate in ((128, 0.1), (128, 0.25), (128, 0.5), (256, 0.1), (256, 0.25), (256, 0.5)):

@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import checks
 from .operators import as_operator
-from .operators.core import Complement, Product
+from .operators.core import Product
+from .operators.pieces import Complement
 from .penalties import L1
 from .recovery import recover
 from .solvers import solve

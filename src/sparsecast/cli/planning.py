@@ -156,7 +156,7 @@ def measure(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Rehearse a design: make the noisy readings that an instrument would give.
+    """Make the noisy readings that an instrument would.
 
     \b
     Example:

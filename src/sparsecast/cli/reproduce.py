@@ -20,7 +20,7 @@ def reproduce(
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Redraw the two papers' figures, and set their numbers beside ours.
+    """Redraw the papers' figures, with their numbers beside ours.
 
     \b
     Examples:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..operators import as_operator
-from ..operators.core import SideBySide
 from ..operators.mixing import mixing_fault
+from ..operators.pieces import SideBySide
 from ..operators.resolvent import Resolvent
 from ..signals import Signal
 from .base import Ensemble

@@ -12,7 +12,8 @@ from ..ensembles.measured import NotCoveredError
 from ..files.atomic import PathLike
 from ..operators import Operator, as_operator
 from ..operators.convert import in_basis
-from ..operators.core import Matrix, SideBySide
+from ..operators.core import Matrix
+from ..operators.pieces import SideBySide
 from ..signals import Empirical, Signal
 from ..theory import NoFixedPointError, Prediction, predict
 from ..theory.predict import as_estimator, noise_variance, require_signal

@@ -7,7 +7,8 @@ import scipy.sparse
 
 from .. import checks
 from ..arrays import Array, cast, energy, is_complex, like, namespace, probe_rng, standard_normal, to_numpy
-from .core import Matrix, Operator, Product, RealInput, orthogonal_rows, split_parts
+from .core import Matrix, Operator, Product, orthogonal_rows
+from .pieces import RealInput, split_parts
 
 # Users' operators may compute in single precision, so probes allow for its rounding.
 _ADJOINT_TOLERANCE = 1e-4

@@ -8,8 +8,9 @@ import scipy.fft
 
 from .. import checks
 from ..arrays import Array, Seed, cast, is_single, like, namespace, to_numpy
-from .core import Diagonal, Gram, Operator, Product, Selection, SideBySide, orthogonal_rows
+from .core import Gram, Operator, Product, orthogonal_rows
 from .hadamard_transform import Hadamard, hadamard_order
+from .pieces import Diagonal, Selection, SideBySide
 
 MAX_LENGTH = 2**28
 

@@ -11,7 +11,8 @@ from ..ensembles import Ensemble
 from ..files.atomic import PathLike
 from ..operators import Operator
 from ..operators.convert import checked_system
-from ..operators.core import Complement, Product
+from ..operators.core import Product
+from ..operators.pieces import Complement
 from ..penalties import Penalty
 from ..recovery import Recovery, recover
 from ..signals.tabulated import Tabulated

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Seed
 from ..operators import Operator, transforms
-from ..operators.core import Masks, Scaled, SideBySide
+from ..operators.core import Scaled
+from ..operators.pieces import Masks, SideBySide
 from ..operators.transforms import Subsampled
 
 

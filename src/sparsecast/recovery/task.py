@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import energy
-from ..operators.core import Matrix, Operator, Product, Selection
+from ..operators.core import Matrix, Operator, Product
+from ..operators.pieces import Selection
 from ..operators.resolvent import Resolvent
 from ..solvers.message_passing import Estimate
 

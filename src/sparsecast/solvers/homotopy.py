@@ -47,7 +47,7 @@ def _on_working_set(run: Run, row: np.ndarray) -> None:
         is_near = np.count_nonzero(x) < 1.1 * m
         x = x * (np.abs(x) > np.sort(np.abs(x[0]))[-m - 1]) * is_near
     gradient = run.submit(NAME, row, x, 0).gradient
-    members, columns, gram = np.empty(0, int), np.empty((0, m)), np.empty((0, 0))
+    members, batches, gram = np.empty(0, int), [], np.empty((0, 0))
     polishes = 0
     while run.gap[row[0]] > run.tol and polishes < _POLISHES:
         excess = (gradient[0] if penalty.nonnegative else np.abs(gradient[0])) - lam * weights
@@ -57,15 +57,18 @@ def _on_working_set(run: Run, row: np.ndarray) -> None:
         polishes += not wanted
         support = int(np.count_nonzero(x))
         # Near misses come along, since they tend to be the next round's violators.
-        room = max(100, support // 2) + (0 if members.size else support)
+        room = max(90, support // 2) + (0 if members.size else support)
         extra = min(2 * wanted + 20, room, n - members.size) if wanted else 0
         if members.size + extra > _MAX_WORKING_SET:
             return
         if extra:
             fresh = np.sort(np.argpartition(-excess, extra - 1)[:extra])
-            members, columns = np.r_[members, fresh], np.r_[columns, operator.columns(fresh)]
-            border = columns[-extra:] @ columns.T
-            gram = np.block([[gram, border[:, :-extra].T], [border]])
+            members, gram = np.r_[members, fresh], np.pad(gram, (0, extra))
+            batches.append(operator.columns(fresh))
+            edges = np.cumsum([0, *map(len, batches)])
+            for batch, start, stop in zip(batches, edges, edges[1:], strict=False):
+                np.matmul(batches[-1], batch.T, out=gram[-extra:, start:stop])
+            gram[:-extra, -extra:] = gram[-extra:, :-extra].T
         part = x[:, members].copy(order="C")
         steps = _follow_all(run, row, gram, weights[members], gradient[:, members], part)
         x = np.zeros_like(x)
@@ -96,7 +99,8 @@ def _follow_each(
     gradients: np.ndarray, iterates: np.ndarray,
 ) -> int:  # fmt: skip
     p = weights.size
-    factor = np.empty((p + 1, p + 1))  # the Cholesky factor of the active columns' Gram matrix
+    size = min(p, rank + 1) + 1
+    factor = np.empty((size, size))  # the Cholesky factor of the active columns' Gram matrix
     active, state, signs = np.empty(p + 1, np.int64), np.empty(p, np.int8), np.empty(p)
     pull, shift, drift = np.empty(p), np.empty(p), np.empty(p)
     half_solved, direction = np.empty(p + 1), np.empty(p + 1)

@@ -12,7 +12,7 @@ import scipy.linalg
 import scipy.sparse
 
 from ..arrays import TINY, is_complex, like, to_numpy
-from ..operators.core import split_parts
+from ..operators.pieces import split_parts
 from .run import Run
 
 NAME = "interior point"

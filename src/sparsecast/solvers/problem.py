@@ -23,7 +23,8 @@ from ..arrays import (
     take_rows,
     to_numpy,
 )
-from ..operators.core import Operator, Product, Selection
+from ..operators.core import Operator, Product
+from ..operators.pieces import Selection
 from ..operators.resolvent import Resolvent
 from ..penalties import ElasticNet
 

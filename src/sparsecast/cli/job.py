@@ -1,0 +1,119 @@
+"""What `solve` and `recover` share: reading a matrix and its readings, and reporting the signal."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sparsecast as sc
+
+from . import options, paths, report
+
+_MOST_DRAWN = 4
+
+
+@dataclass(frozen=True)
+class Job:
+    A: Any
+    y: Any
+    truth: Any
+    sides: tuple[int, ...]
+    order: Any
+    design: Any
+
+    @classmethod
+    def read(
+        cls, matrix: str, readings: str, truth: str | None, shape: str | None, order: str, out: Path | None
+    ) -> "Job":
+        from ..checks import signal_shape
+        from ..files.reading import IMAGES
+
+        A, own_sides, design = paths.read_matrix(matrix, order)
+        if A.ndim != 2:
+            raise ValueError(f"{matrix} has shape {A.shape}; it must be a matrix with a row for each reading")
+        y, sides = (
+            paths.read_dense(readings, A.shape[0]),
+            signal_shape(options.sides(shape) or own_sides, A.shape[1]),
+        )
+        if len(y) != A.shape[0]:
+            hint = "; the matrix may be transposed" if len(y) == A.shape[1] else ""
+            raise ValueError(
+                f"{readings} has shape {y.shape}, but {matrix} makes {A.shape[0]} readings{hint}"
+            )
+        if out and out.suffix.lower() in IMAGES and len(sides) < 2:
+            raise ValueError(f"{out} is an image, so give --shape; or draw the signal with --plot")
+        order = "C" if design and len(design.shape) == 2 else order
+        known = paths.read_signals(truth, sides, order) if truth else None
+        if known is not None and known.shape[-1] != y.size // len(y):
+            raise ValueError(f"{truth} holds {known.shape[-1]} signals, but {readings} {y.size // len(y)}")
+        return cls(A, y, known, sides, order, design)
+
+    def _shaped(self, x: Any) -> Any:
+        """With a last axis over the signals, even for one."""
+        return x.reshape(*self.sides, -1, order=self.order)
+
+    def finish(self, result: Any, out: Path | None, plot: Path | None, as_json: bool) -> None:
+        import numpy as np
+
+        if isinstance(result, sc.Recovery):
+            facts = {name: getattr(result, name) for name in ("method", "noise_var", "too_few_readings")}
+            facts |= {"estimated_mse": result.mse, "estimated_nmse_db": result.nmse_db}
+        else:
+            names = ("method", "lam", "objective", "gap", "infeasibility", "certified", "iterations")
+            facts = {name: getattr(result, name) for name in names}
+            facts["nonzeros"] = np.count_nonzero(result.coefficients, axis=0)
+        x, truth = self._shaped(result.x), self.truth
+        if truth is not None:
+            from ..arrays import decibels
+
+            axes = tuple(range(len(self.sides)))
+            facts["nmse_db"] = decibels(
+                np.mean(np.abs(x - truth) ** 2, axis=axes) / truth.var(axis=axes)
+            ).squeeze()
+        if out:
+            self._write(out, x)
+        path = []
+        if x.shape[-1] > 1 and self.y.ndim == 1:
+            columns = {name: own for name, own in facts.items() if np.ndim(own)}
+            path = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        if as_json:
+            report.print_json(facts if out else facts | {"x": result.x})
+        elif path:
+            report.print_table(path)
+        else:
+            report.print_facts(facts)
+        if plot and path:
+            report.plot_sweep(plot, path, ["lam"], {"nonzeros" if truth is None else "nmse_db": False})
+        elif plot:
+            self._draw(plot, x, result.interval() if isinstance(result, sc.Recovery) else None)
+        if not (out or plot or as_json):
+            report.note("add --out FILE to save the signal")
+
+    def _draw(self, plot: Path, x: Any, interval: Any) -> None:
+        """The first few signals, with an image's truth beside it."""
+        count, is_image = min(x.shape[-1], _MOST_DRAWN), len(self.sides) == 2
+        with report.picture(plot, (8, 1 + 3 * count)) as figure:
+            grid = figure.subplots(count, 1 + (is_image and self.truth is not None), squeeze=False)
+            for at, (ax, *beside) in enumerate(grid):
+                title = "estimate" + f" {at + 1} of {x.shape[-1]}" * (x.shape[-1] > 1)
+                title += " (modulus)" * (x.dtype.kind == "c")
+                truth = None if self.truth is None else self.truth[..., at]
+                band = interval and [self._shaped(end)[..., at] for end in interval]
+                sc.plots.signal(x[..., at], ax, truth=truth, interval=band, title=title)
+                if beside:
+                    sc.plots.signal(truth, beside[0], title="truth")
+                elif not is_image:
+                    ax.set_xlabel("entry")
+                    ax.legend()
+
+    def _write(self, out: Path, x: Any) -> None:
+        from ..files.reading import IMAGES, TEXT
+
+        suffix = out.suffix.lower()
+        if x.shape[-1] == 1:
+            x = x[..., 0]
+        elif suffix in IMAGES:
+            x = x.transpose(2, 0, 1)
+        elif suffix in (*TEXT, ".mtx"):
+            x = x.reshape(self.A.shape[1], -1, order=self.order)
+        sc.files.write(out, x)
+        report.note(f"saved {out}")
