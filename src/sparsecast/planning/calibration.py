@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from ..arrays import decibels, energy, probe_rng, standard_normal
 from ..experiments import Simulation
 from ..parallel import as_worker, thread_map
-from ..recovery.recover import LOCAL, choose
+from ..recovery.recover import choose
 from ..recovery.task import Task
 from ..signals import Empirical
 from .brief import Brief, relative_db
@@ -17,7 +17,6 @@ from .schedule import Schedule
 from .search import first_passing
 
 _ENTRIES = 2**16  # draws times n, at each m that is tried with care
-_SHARED_ENTRIES = 2**13
 _SCOUTS = 3
 _ENOUGH_FOR_RANKS = 30
 
@@ -56,7 +55,7 @@ class Calibration:
         return float(levels.mean() + reach * levels.std(ddof=1)) - self.brief.goal_db
 
     def summary(self, m: int) -> Simulation:
-        errors, powers, _ = map(np.array, zip(*self._trials(m, min(self._draws, 32)), strict=True))
+        errors, powers, _ = map(np.array, zip(*self._trials(m, max(4, self._draws // 3)), strict=True))
         mse, stderr = float(errors.mean()), float(errors.std(ddof=1) / errors.size**0.5)
         success = float(np.mean(relative_db(errors, powers) <= self.brief.goal_db))
         nmse_db = float(decibels(mse / self.brief.signal.power))
@@ -66,30 +65,26 @@ class Calibration:
     def _draws(self) -> int:
         signal, n = self.brief.signal, self.brief.n
         if isinstance(signal, Empirical):
-            return int(np.clip(_ENTRIES // n, 4, np.clip(len(signal.signals), 16, 64)))
+            return int(np.clip(_ENTRIES // n, 4, np.clip(len(signal.signals), 12, 64)))
         return int(np.clip(2 * _ENTRIES // n, 4, 150))
 
     def _trials(self, m: int, count: int) -> list[tuple[float, float, str]]:
         """Each draw's error, its power and the prior that was used."""
         brief, signal = self.brief, self.brief.signal
-        # The local filters learn next to nothing from a signal, so signals may share a run, which is quicker.
-        size = max(1, min(_SHARED_ENTRIES // brief.n, count // 2)) if self.basis == LOCAL else 1
-        groups = np.array_split(np.arange(count), -(-count // size))
         seeds = probe_rng().integers(2**63, size=count)
 
-        def run(group: np.ndarray) -> list[tuple[float, float, str]]:
-            rng = np.random.default_rng(seeds[group[0]])
+        def trial(index: int) -> tuple[float, float, str]:
+            """One signal at a time, as users will run it: in a batch, shared learning would flatter it."""
+            rng = np.random.default_rng(seeds[index])
             if isinstance(signal, Empirical):  # spread evenly over the examples
-                x, sides = signal.signals[(2 * group + 1) * len(signal.signals) // (2 * count)], signal.shape
-                x = x - x.mean(axis=1, keepdims=True)
+                x, sides = signal.signals[(2 * index + 1) * len(signal.signals) // (2 * count)], signal.shape
+                x = x - x.mean()
             else:
-                x, sides = signal.draw(brief.n, group.size, rng), (brief.n,)
+                x, sides = signal.sample(brief.n, rng=rng), (brief.n,)
             A = Schedule.draw(brief.n, m, 1, brief.patterns, signal.complex, rng).operator(brief.gain(m))
-            noise = standard_normal(rng, (group.size, m), signal.complex)
-            readings = A.forward(x) + brief.gain(m) * brief.noise_var(m) ** 0.5 * noise
+            noise = brief.gain(m) * brief.noise_var(m) ** 0.5 * standard_normal(rng, (1, m), signal.complex)
             with as_worker():
-                found = choose(Task(A, readings, sides, "C", None, False), self.basis, check_error=False)
-            errors, powers = energy(found.estimate.x - x) / brief.n, energy(x) / brief.n
-            return [(error, power, found.basis) for error, power in zip(errors, powers, strict=True)]
+                found = choose(Task(A, A @ x + noise, sides, "C", None, False), self.basis, check_error=False)
+            return float(energy(found.estimate.x[0] - x)) / brief.n, float(energy(x)) / brief.n, found.basis
 
-        return [trial for trials in thread_map(run, groups) for trial in trials]
+        return thread_map(trial, range(count))
