@@ -173,7 +173,8 @@ def plans(seed):
     """Plans at confidence 0.9.
 
     The share of 300 fresh draws that meet the target, with the design's own operators and solve. If 1/1.1 of
-    the measurements reach less than 90%, the plan is within 10% of the least.
+    the measurements reach less than 90%, the plan is within 10% of the least. That column has 2^15 / n
+    draws, and at least 16.
     """
     rng, halves = np.random.default_rng(seed), sc.Blocks([sc.Sparse(0.4), sc.Sparse(0)])
     cases = [
@@ -188,7 +189,7 @@ def plans(seed):
         for m in (design.measurements, int(design.measurements / 1.1)):
             noise_var, met = design.noise_var * (design.measurements / m if "snr_db" in goal else 1), []
             lam = sc.predict(sc.Sparse(signal.density), sc.RowOrthogonal(m / n), noise_var=noise_var).lam
-            for _ in range(300 if m == design.measurements else 40):
+            for _ in range(300 if m == design.measurements else max(16, 2**15 // n)):
                 A = sc.operators.t_orthogonal(n, design.ensemble.blocks, m=m, rng=rng)
                 A = design.operator(rng) if m == design.measurements else A
                 x, y = draw(A, signal, noise_var, rng)
@@ -207,5 +208,5 @@ def plans(seed):
             "target": ", ".join(f"{name} {value}" for name, value in goal.items()) or "exact",
             "m": design.measurements,
             "success": shares[0],
-            "at m / 1.1 (40 draws)": shares[1],
+            "at m / 1.1": shares[1],
         }
