@@ -21,6 +21,7 @@ from .estimators import Estimator, bayes, oracle, penalised
 from .runner import run_chunks
 
 _LEAST_MATRICES = 48  # enough independent groups for two standard errors to mean about 95%
+_LARGEST_GROUP = 96  # beyond it, the spread between matrices costs more than drawing them does
 _CHUNK_WORK = 2**22  # matrix entries times signals: some tens of milliseconds
 _EXACT = 1e-8
 
@@ -103,7 +104,7 @@ def simulate(
         if target_nmse_db is None
         else 10 ** (checks.number("target_nmse_db", target_nmse_db, -np.inf) / 10)
     )
-    group = int(np.clip(trials // _LEAST_MATRICES, 1, max(1, min(512, 2**21 // n))))
+    group = int(np.clip(trials // _LEAST_MATRICES, 1, max(1, min(_LARGEST_GROUP, 2**21 // n))))
     groups = -(-trials // group)
     per_chunk = int(np.clip(_CHUNK_WORK // (m * n * group), 1, max(1, min(16, groups // 16))))
     work = _Trials(signal, ensemble, n, noise, complex_, method, goal, trials, group, per_chunk)
