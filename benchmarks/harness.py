@@ -81,17 +81,19 @@ def race(case, ours, peers, passes, allowance=None):
     """
     if not passes(ours()):
         raise AssertionError(f"{case}: sparsecast's answer fails the outside judge")
-    times, gave_up_at = {}, {}
+    own, memory, times, gave_up_at = median_time(ours), peak_memory(ours), {}, {}
     for name, (run, settings) in peers.items():
         best = min(times.values(), default=PATIENCE)
-        index, seconds = _loosest(run, settings, passes, min(2 * best + 0.3, PATIENCE))
+        index, seconds = _loosest(run, settings, passes, min(1.3 * best + 0.3, PATIENCE))
         if index is None:
             gave_up_at[f"{name}, not there yet"] = seconds
             continue
-        run(settings[index])  # compiles and warms up
-        times[name] = median_time(partial(run, settings[index]))
+        times[name] = seconds
+        if seconds < 1.2 * best and seconds < 5:  # a contender, and quick enough for one run to mislead
+            run(settings[index])  # compiles and warms up
+            times[name] = median_time(partial(run, settings[index]))
     note = "" if times else "no peer reached the gap, so the ratio is a lower bound"
-    return Result(case, median_time(ours), times or gave_up_at, peak_memory(ours), allowance, note)
+    return Result(case, own, times or gave_up_at, memory, allowance, note)
 
 
 def _loosest(run, settings, passes, limit):
