@@ -4,6 +4,8 @@ import multiprocessing
 import statistics
 import time
 import tracemalloc
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +14,7 @@ import numpy as np
 import sparsecast as sc
 
 GAP = 1e-6
-PATIENCE = 30.0  # seconds for one run of a peer
+PATIENCE = 50  # times our own time, after which a peer is stopped
 _COMPILING = 8.0
 
 
@@ -73,31 +75,70 @@ def lasso_gap(A, y, lam, x):
     return float(np.max((primal - dual) / primal))
 
 
+@dataclass
+class Watched:
+    """A peer that an oracle stops. `run` takes a function, which it must call on each iterate."""
+
+    run: Callable
+
+
+class _StopError(Exception):
+    pass
+
+
 def race(case, ours, peers, passes, allowance=None):
     """Time `ours` and each peer at the loosest setting whose answer `passes`.
 
-    A peer is a pair of a function of one setting and its settings from loose to tight. It is dropped once a
-    run takes far longer than another peer's passing one, or than `PATIENCE`.
+    A peer is `Watched`, or a pair of a function of one setting and its settings from loose to tight. It is
+    dropped once a run takes far longer than another peer's passing one, or than `PATIENCE` allows.
     """
     if not passes(ours()):
         raise AssertionError(f"{case}: sparsecast's answer fails the outside judge")
     own, memory, times, gave_up_at = median_time(ours), peak_memory(ours), {}, {}
-    for name, (run, settings) in peers.items():
-        best = min(times.values(), default=PATIENCE)
-        index, seconds = _loosest(run, settings, passes, min(1.3 * best + 0.3, PATIENCE))
-        if index is None:
+    for name, peer in peers.items():
+        best = min(times.values(), default=np.inf)
+        limit = min(1.3 * best + 0.3, max(PATIENCE * own, 3))
+        run, seconds = (
+            _first_passing(peer.run, passes, limit)
+            if isinstance(peer, Watched)
+            else _loosest(*peer, passes, limit)
+        )
+        if run is None:
             gave_up_at[f"{name}, not there yet"] = seconds
             continue
         times[name] = seconds
         if seconds < 1.2 * best and seconds < 5:  # a contender, and quick enough for one run to mislead
-            run(settings[index])  # compiles and warms up
-            times[name] = median_time(partial(run, settings[index]))
+            run()  # compiles and warms up
+            times[name] = median_time(run)
     note = "" if times else "no peer reached the gap, so the ratio is a lower bound"
     return Result(case, own, times or gave_up_at, memory, allowance, note)
 
 
+def _first_passing(run, passes, limit):
+    """A run that ends at a passing iterate, within 2% of the first, or None. Its time leaves out the judge."""
+    count, due, passed, start = 0, 1, False, time.perf_counter()
+
+    def judge(x):
+        nonlocal count, due, passed, start
+        count += 1
+        if count >= due:
+            judging, passed = once(partial(passes, x))
+            due, start = 1.02 * count, start + judging
+        if passed or time.perf_counter() > start + limit:
+            raise _StopError
+
+    def again():
+        left = iter(range(count - 1))
+        with suppress(StopIteration):
+            run(lambda _: next(left))
+
+    with suppress(_StopError):
+        run(judge)
+    return again if passed else None, time.perf_counter() - start
+
+
 def _loosest(run, settings, passes, limit):
-    """The first passing setting or None, and its time. A child process tries them, so it can be stopped."""
+    """A run at the first passing setting or None, and its time. They are tried in a child that can be killed."""
 
     def trials():
         run(settings[0])
@@ -114,10 +155,10 @@ def _loosest(run, settings, passes, limit):
         if not receiver.poll(limit + _COMPILING):
             return None, limit
         receiver.recv()
-        for index in range(len(settings)):
+        for setting in settings:
             passed, seconds = receiver.recv() if receiver.poll(limit) else (None, limit)
             if passed is not False:
-                return (index if passed else None), seconds
+                return (partial(run, setting) if passed else None), seconds
         return None, seconds
     finally:
         child.kill()
@@ -138,4 +179,5 @@ def optimal_lam(ensemble, density, noise_var):
 
 def allowance(A, signals=1):
     """The memory limit: 40 vectors of length n for each signal, and 1.5 times a dense matrix."""
-    return 40 * 8 * A.shape[1] * signals + 1.5 * (A.nbytes if isinstance(A, np.ndarray) else 0)
+    dense = getattr(A, "matrix", A)
+    return 40 * A.dtype.itemsize * A.shape[1] * signals + 1.5 * getattr(dense, "nbytes", 0)

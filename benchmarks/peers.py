@@ -1,10 +1,14 @@
-"""Other packages' solvers, each as (function of a setting, settings from loose to tight)."""
+"""Other packages' solvers, in the forms that `harness.race` takes."""
 
+import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import scipy.sparse
+from scipy.sparse.linalg import LinearOperator
+
+from .harness import Watched
 
 TOLERANCES = 10.0 ** -np.arange(4, 15, 0.5)
 
@@ -107,29 +111,32 @@ def as_pylops(A):
     return pylops.FunctionOperator(A.matvec, A.rmatvec, *A.shape, dtype=A.dtype)
 
 
-def lasso_matrix_free(A, y, lam, solution, passes):
-    """Both peers get the very same operator. FISTA is told its step and how many iterations suffice."""
+def lasso_matrix_free(A, y, lam, solution):
+    """Both peers get the very same operator. FISTA is told its step, and spgl1 the solution's l1 norm."""
     import spgl1
     from pylops.optimization.cls_sparsity import FISTA
 
-    operator, step = as_pylops(A), A.shape[0] / A.shape[1] if A.frame_bound else None
+    logging.getLogger("spgl1").setLevel(logging.ERROR)
+    operator, step = as_pylops(A), 1 / A.frame_bound if A.frame_bound else None
 
-    def fista(iterations, stop=None):
+    def fista(watch):
         solver = FISTA(operator)
-        x = solver.setup(y, niter=iterations, eps=2 * lam, alpha=step, tol=0)
+        x = solver.setup(y, niter=10**6, eps=2 * lam, alpha=step, tol=0)
         z = x.copy()
-        for done in range(1, iterations + 1):
+        while True:
             x, z, _ = solver.step(x, z)
-            if stop and done % 10 == 0 and stop(x):
-                return done
-        return iterations if stop else x
+            watch(x)
 
-    def spg(tol):
-        return spgl1.spg_lasso(
-            A, y, np.abs(solution).sum(), opt_tol=tol, iter_lim=10**5, iscomplex=A.is_complex
-        )[0]
+    def spg(watch):
+        def product(x):  # spgl1 has no callback, but it multiplies each iterate by A
+            watch(x)
+            return A.matvec(x)
 
-    return {"spgl1": (spg, 10.0 ** -np.arange(4, 12, 0.5)), "PyLops FISTA": (fista, [fista(20_000, passes)])}
+        watched = LinearOperator(A.shape, product, A.rmatvec, dtype=A.dtype)
+        options = {"opt_tol": 1e-14, "iter_lim": 10**5, "iscomplex": A.is_complex}
+        spgl1.spg_lasso(watched, y, np.abs(solution).sum(), **options)
+
+    return {"spgl1": Watched(spg), "PyLops FISTA": Watched(fista)}
 
 
 def basis_pursuit(A, y):

@@ -28,9 +28,8 @@ def race_matrix_free(case, A, y, lam):
     def passes(x):
         return lasso_gap(A, y, lam, x) <= GAP
 
-    rivals = peers.lasso_matrix_free(A, y, lam, sc.solve(A, y, lam, tol=1e-10).x, passes)
-    limit = allowance(A) * (1 + A.is_complex)
-    return race(case, lambda: sc.solve(A, y, lam).x, dict(reversed(rivals.items())), passes, limit)
+    rivals = peers.lasso_matrix_free(A, y, lam, sc.solve(A, y, lam, tol=1e-10).x)
+    return race(case, lambda: sc.solve(A, y, lam).x, rivals, passes, allowance(A))
 
 
 @target(2, mean=6)
@@ -60,7 +59,8 @@ def dense(seed):
 def matrix_free(seed):
     """Subsampled DCT, n = 2^18.
 
-    The peers are PyLops' FISTA, told its step and when to stop, and spgl1, told the solution's l1 norm.
+    The peers are PyLops' FISTA, told its step, and spgl1, told the solution's l1 norm. They use our own
+    operator, and an oracle stops them as soon as they reach the gap.
     """
     n = 2**18
     for rate, density, noise_var in [

@@ -1,5 +1,6 @@
 """From whatever the user calls A to an `Operator`, checked."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import scipy.sparse
 
 from .. import checks
 from ..arrays import Array, cast, energy, is_complex, like, namespace, probe_rng, standard_normal, to_numpy
-from .core import Matrix, Operator, Product, orthogonal_rows
+from .core import Matrix, Operator, Product, by_parts, orthogonal_rows
 from .pieces import RealInput, split_parts
 
 # Users' operators may compute in single precision, so probes allow for its rounding.
@@ -34,7 +35,7 @@ class Foreign(Operator):
 
     def _apply(self, product: Any, rows: Array) -> Array:
         if is_complex(rows) and not self.is_complex:  # a real operator may drop imaginary parts
-            return self._apply(product, rows.real) + 1j * self._apply(product, rows.imag)
+            return by_parts(partial(self._apply, product), rows)
         if rows.ndim > 1:
             return np.stack([self._apply(product, row) for row in rows])
         return cast(np.ravel(product(np.array(rows, dtype=self.dtype))))  # copied: it may work in place

@@ -1,6 +1,8 @@
 """The operator type, and the combinations that pass on what is known of its structure."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -130,6 +132,15 @@ def orthogonal_rows(frame_bound: float) -> Gram:
     return Gram(np.array([float(frame_bound)]))
 
 
+def by_parts(real_map: Callable[[Array], Array], x: Array) -> Array:
+    """A real linear map of complex input."""
+    xp = namespace(x)
+    real, imaginary = (
+        cast(real_map(part), single=is_single(x), to_complex=True) for part in (xp.real(x), xp.imag(x))
+    )
+    return real + 1j * imaginary
+
+
 class Matrix(Operator):
     """A stored matrix, dense or sparse."""
 
@@ -150,13 +161,8 @@ class Matrix(Operator):
         return to_numpy(self.matrix).T[indices]
 
     def _multiply(self, rows: Array, transpose: bool) -> Array:
-        xp = namespace(rows)
         if is_complex(rows) and not self.is_complex:  # spares a complex copy of the matrix
-            parts = [
-                cast(self._multiply(part, transpose), single=is_single(rows), to_complex=True)
-                for part in (xp.real(rows), xp.imag(rows))
-            ]
-            return parts[0] + 1j * parts[1]
+            return by_parts(partial(self._multiply, transpose=transpose), rows)
         if issparse(self.matrix):
             return ((self.matrix if transpose else self.matrix.T) @ rows.T).T
         own = self.matrix if is_foreign(rows) else to_numpy(self.matrix)

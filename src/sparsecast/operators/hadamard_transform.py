@@ -6,19 +6,18 @@ from functools import cache
 import numpy as np
 
 from ..arrays import Array, cast, is_complex, is_single, namespace
-from .core import Operator, orthogonal_rows
+from .pieces import Transform
 
 _LARGEST_FACTOR = 1024  # of a Paley matrix that makes n itself a Hadamard order
 _LARGEST_PADDING_FACTOR = 64  # when padding anyway, a slow factor is not worth it
 _SYLVESTER_BITS = 4  # 16 x 16 factors balance arithmetic against passes over memory
 
 
-class Hadamard(Operator):
+class Hadamard(Transform):
     """The orthonormal Hadamard transform of an order that `hadamard_order` returned."""
 
     def __init__(self, n: int) -> None:
         super().__init__((n, n))
-        self.gram = orthogonal_rows(1)
         core = _paley_order(n, _LARGEST_FACTOR)
         bits = (n // core).bit_length() - 1
         groups = np.array_split(np.arange(bits), max(1, round(bits / _SYLVESTER_BITS)))

@@ -6,6 +6,18 @@ from ..arrays import Array, cast, energy, is_complex, is_single, namespace
 from .core import Gram, Operator, orthogonal_rows
 
 
+class Transform(Operator):
+    """An orthogonal transform, which may take its entries and leave its coefficients in any order."""
+
+    def inputs(self, entries: np.ndarray) -> np.ndarray:
+        """Where `forward` expects these entries."""
+        return entries
+
+    def outputs(self, coefficients: np.ndarray) -> np.ndarray:
+        """Where `forward` leaves these coefficients."""
+        return coefficients
+
+
 class Selection(Operator):
     """Picks distinct entries, in the given order."""
 

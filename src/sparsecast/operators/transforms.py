@@ -4,49 +4,15 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
 from .. import checks
-from ..arrays import Array, Seed, cast, is_single, like, namespace, to_numpy
+from ..arrays import Array, Seed
 from .core import Gram, Operator, Product, orthogonal_rows
+from .fourier_transform import Cosine, Fourier
 from .hadamard_transform import Hadamard, hadamard_order
 from .pieces import Diagonal, Selection, SideBySide
 
 MAX_LENGTH = 2**28
-
-
-class Cosine(Operator):
-    """The orthonormal DCT-II. The array API has no DCT, so it runs on the CPU."""
-
-    def __init__(self, n: int) -> None:
-        super().__init__((n, n))
-        self.gram = orthogonal_rows(1)
-
-    def forward(self, x: Array) -> Array:
-        return like(scipy.fft.dct(to_numpy(x), norm="ortho"), x)
-
-    def backward(self, y: Array) -> Array:
-        return like(scipy.fft.idct(to_numpy(y), norm="ortho"), y)
-
-
-class Fourier(Operator):
-    """The unitary discrete Fourier transform."""
-
-    def __init__(self, n: int) -> None:
-        super().__init__((n, n), complex_=True)
-        self.gram = orthogonal_rows(1)
-
-    def forward(self, x: Array) -> Array:
-        return self._library(x).fft(cast(x, single=is_single(x), to_complex=True), norm="ortho")
-
-    def backward(self, y: Array) -> Array:
-        return self._library(y).ifft(cast(y, single=is_single(y), to_complex=True), norm="ortho")
-
-    @staticmethod
-    def _library(x: Array) -> Any:
-        return scipy.fft if isinstance(x, np.ndarray) else namespace(x).fft
-
-
 TRANSFORMS = {"dct": Cosine, "hadamard": Hadamard, "fourier": Fourier}
 
 
@@ -67,8 +33,8 @@ class Subsampled(Operator):
         self.transform = TRANSFORMS[kind](length)
         super().__init__((rows.size, signs.size), self.transform.is_complex)
         self._flip = Diagonal(signs * math.sqrt(length / rows.size))
-        self._shuffle = Selection(places, length)
-        self._pick: Operator = Selection(rows, length)
+        self._shuffle = Selection(self.transform.inputs(places), length)
+        self._pick: Operator = Selection(self.transform.outputs(rows), self.transform.shape[0])
         if self.flips.min() < 0:
             self._pick = Product(Diagonal(self.flips), self._pick)
         if length == signs.size:

@@ -106,7 +106,7 @@ def vamp(run: Run) -> None:
         state.step, safe_threshold * np.sqrt(energy(correction) / n) / (problem.lam * weight)
     )
     trigger = 0.3 * run.tol  # on the change of r, relative to the pull λ of one entry
-    least, previous, least_at, spent = np.inf, np.inf, 0, 0
+    least, earlier, least_at, spent = np.inf, (np.inf, np.inf), 0, 0
     for iteration in range(_VAMP_ITERATIONS):
         x = state.denoise()
         slope = np.clip(_mean_slope(state, x), 0.5 / n, 1 - 1e-6)
@@ -130,10 +130,10 @@ def vamp(run: Run) -> None:
         step = np.maximum(step, safe_threshold * 0.99**iteration * noise / level)
         gain = np.clip(1 + step / fit_step, (trust - _LEEWAY) / freedom, (trust + _LEEWAY) / freedom)
         move = resolvent.unstretch(anchor + correction * column(gain, x) - state.r, gain)
-        # The matrix's stiffest direction makes r swing to and fro, above all at low rates. When that swing
+        # At low rates the signs of x are a stiff direction, along which r swings to and fro. When that swing
         # dominates, one shortened step removes it.
         size, overlap = energy(move), inner(move, state.move)
-        swings = overlap < -0.5 * np.sqrt(size * state.move_size)
+        swings = overlap < -0.8 * np.sqrt(size * state.move_size)
         share = 1 / (1 - swings * overlap / (state.move_size + TINY))
         r = state.r + (move * column(share, x) if swings.any() else move)
         step = state.step + share * (step - state.step)
@@ -145,7 +145,7 @@ def vamp(run: Run) -> None:
         relative = float(np.max(change / np.sqrt(energy(r) / n + TINY))) if is_single(r) else np.inf
         # Rounding is amplified at low rates, so float32 may stop gaining before it reaches its floor.
         if is_single(r) and (
-            worst < trigger or relative < _SINGLE_FLOOR * (30 if worst > 0.97 * previous else 1)
+            worst < trigger or relative < _SINGLE_FLOOR * (30 if worst > 0.97 * earlier[0] else 1)
         ):
             state.move = cast(move)
             state.readings, state.r, state.multipliers = (
@@ -156,7 +156,7 @@ def vamp(run: Run) -> None:
         stalled = (
             not worst < 1e4 * least or iteration > least_at + _PATIENCE or iteration == _VAMP_ITERATIONS - 1
         )
-        previous = worst
+        earlier = earlier[1], worst
         if stalled or (worst < trigger and not is_single(r)) or (spent == 50 and run.report):
             gap = run.submit(name, state.rows, cast(state.denoise()), spent).gap
             if stalled or np.all(gap <= run.tol):
