@@ -107,6 +107,14 @@ def column(values: np.ndarray, model: Array) -> Array:
     return like(values[:, None], model)
 
 
+def keep_freed_memory(entries: int) -> None:
+    """Have malloc keep the temporaries of a loop over so many entries, which spares a page fault on each.
+
+    glibc keeps twice the largest block that it has seen freed, for blocks below 32 MiB: see mallopt(3).
+    """
+    np.empty(min(12 * entries, 4_000_000))
+
+
 def standard_normal(rng: np.random.Generator, shape: int | tuple[int, ...], complex_: bool) -> np.ndarray:
     """Gaussian draws of mean squared modulus 1."""
     if complex_:

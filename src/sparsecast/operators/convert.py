@@ -7,7 +7,18 @@ import numpy as np
 import scipy.sparse
 
 from .. import checks
-from ..arrays import Array, cast, energy, is_complex, like, namespace, probe_rng, standard_normal, to_numpy
+from ..arrays import (
+    Array,
+    cast,
+    energy,
+    is_complex,
+    keep_freed_memory,
+    like,
+    namespace,
+    probe_rng,
+    standard_normal,
+    to_numpy,
+)
 from .core import Matrix, Operator, Product, by_parts, orthogonal_rows
 from .pieces import RealInput, split_parts
 
@@ -153,6 +164,7 @@ def checked_system(A: Any, y: Any, real: bool) -> tuple[Operator, Array, bool]:
     elif not operator.keeps_precision:  # sparse matrices and foreign operators work on NumPy arrays only
         readings = to_numpy(readings)
     several = readings.ndim == 2
+    keep_freed_memory(operator.shape[1] * (readings.shape[1] if several else 1))
     rows = readings.mT if several else readings[None, :]
     if real:
         return *for_real_signals(operator, rows), several

@@ -9,6 +9,10 @@ from .core import Gram, Operator, orthogonal_rows
 class Transform(Operator):
     """An orthogonal transform, which may take its entries and leave its coefficients in any order."""
 
+    def __init__(self, shape: tuple[int, int], complex_: bool = False) -> None:
+        super().__init__(shape, complex_)
+        self.gram = orthogonal_rows(1)  # among the places that `outputs` names
+
     def inputs(self, entries: np.ndarray) -> np.ndarray:
         """Where `forward` expects these entries."""
         return entries

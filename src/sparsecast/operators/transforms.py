@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..arrays import Array, Seed
-from .core import Gram, Operator, Product, orthogonal_rows
+from ..arrays import Seed
+from .core import Gram, Operator, Product
 from .fourier_transform import Cosine, Fourier
 from .hadamard_transform import Hadamard, hadamard_order
 from .pieces import Diagonal, Selection, SideBySide
@@ -16,12 +16,12 @@ MAX_LENGTH = 2**28
 TRANSFORMS = {"dct": Cosine, "hadamard": Hadamard, "fourier": Fourier}
 
 
-class Subsampled(Operator):
+class Subsampled(Product):
     """Chosen rows of an orthogonal transform of the signal, after flipping and shuffling its entries.
 
     Entry j of the signal is multiplied by `signs[j]` and put at `places[j]`. The transform may be longer
     than the signal, and then sees zeros elsewhere. Reading i is multiplied by `flips[i]`, if they are given.
-    The scale makes trace(A Aᴴ) = n.
+    The scale makes trace(A Aᴴ) = n. As a product, `right` flips and shuffles, and `left` does the rest.
     """
 
     def __init__(
@@ -30,21 +30,12 @@ class Subsampled(Operator):
     ) -> None:  # fmt: skip
         self.kind, self.length, self.rows, self.signs, self.places = kind, length, rows, signs, places
         self.flips = np.ones(rows.size) if flips is None else flips
-        self.transform = TRANSFORMS[kind](length)
-        super().__init__((rows.size, signs.size), self.transform.is_complex)
-        self._flip = Diagonal(signs * math.sqrt(length / rows.size))
-        self._shuffle = Selection(self.transform.inputs(places), length)
-        self._pick: Operator = Selection(self.transform.outputs(rows), self.transform.shape[0])
-        if self.flips.min() < 0:
-            self._pick = Product(Diagonal(self.flips), self._pick)
-        if length == signs.size:
-            self.gram = orthogonal_rows(length / rows.size)
-
-    def forward(self, x: Array) -> Array:
-        return self._pick.forward(self.transform.forward(self._shuffle.backward(self._flip.forward(x))))
-
-    def backward(self, y: Array) -> Array:
-        return self._flip.forward(self._shuffle.forward(self.transform.backward(self._pick.backward(y))))
+        transform = TRANSFORMS[kind](length)
+        pick = Selection(transform.outputs(rows), transform.shape[0])
+        super().__init__(
+            Product(Diagonal(self.flips * math.sqrt(length / rows.size)), Product(pick, transform)),
+            Product(Selection(transform.inputs(places), length).H, Diagonal(signs)),
+        )
 
 
 def dct(n: int, m: int | None = None, *, rng: Seed = None, rows: Any = None) -> Subsampled:
