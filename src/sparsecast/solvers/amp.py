@@ -141,7 +141,8 @@ def _iterate_each(
         for j in range(n):
             origin[j] = x[j]
             support += (x[j] != 0) / (1 + lam * ridge[j])
-        s = max(1, safe_threshold * unit / level) if cold else 1 / _slack(min(support / m, 0.99), t)
+        s = max(1, safe_threshold * unit / level) if cold else 1.0
+        momentum = 1 - _slack(min(support / m, 0.99), t)
         for j in range(n):
             due_at[j] = (
                 0
@@ -171,7 +172,7 @@ def _iterate_each(
                     slope = 1 / (1 + threshold * ridge[j]) if has_ridge else 1.0
                     new = np.copysign(excess * (excess > 0), value) * slope
                     step, move = abs(new - x[j]), new - origin[j]
-                    x[j], due_at[j] = new, clock - excess * per_t
+                    x[j], due_at[j] = new, (clock - excess * per_t) * (move == 0)
                     support += (excess > 0) * slope
                     change += step * step
                     largest_change, largest_move = max(largest_change, step), max(largest_move, abs(move))
@@ -185,7 +186,7 @@ def _iterate_each(
                 bend += (fit[i] - previous_fit[i]) ** 2
                 previous_fit[i] = fit[i]
             onsager = 1 - _slack(support / m, t)
-            momentum, next_s = 1 - 1 / s, s
+            next_s = 1 + momentum * s
             if cold:
                 # The plain recursion s ← 1 + b s oscillates at low rates. This is Newton's step instead.
                 noise = np.sqrt(power / m) * unit + 1e-300
