@@ -44,10 +44,15 @@ class Resolvent:
             self.eigenvalues = law[0][::-1]
             self.shares = np.diff(np.minimum(np.cumsum(law[1][::-1]) * m / n, 1), prepend=0)
 
+    @property
+    def rate(self) -> float:
+        """The rank over n."""
+        return float(self.shares.sum())
+
     @cached_property
     def typical(self) -> float:
         """A middling eigenvalue, which one huge one hardly moves."""
-        return float(np.sqrt(self.eigenvalues) @ self.shares / self.shares.sum()) ** 2
+        return float(np.sqrt(self.eigenvalues) @ self.shares / self.rate) ** 2
 
     @property
     def scale(self) -> float:

@@ -37,19 +37,13 @@ class Prior:
         return self.start(task).run(*self.effort)
 
 
-def _first_density(task: Task) -> float:
-    return 0.4 * task.rate
-
-
 def sparse() -> Prior:
-    return Prior(
-        "identity", "a learned sparse prior", (None,), lambda task: LearnedPrior(_first_density(task)), False
-    )
+    return Prior("identity", "a learned sparse prior", (None,), lambda task: LearnedPrior(task.rate), False)
 
 
 def sparse_on_baseline() -> Prior:
     def denoiser(task: Task) -> Denoiser:
-        return LearnedPrior(_first_density(task), baseline=task.offsets)
+        return LearnedPrior(task.rate, baseline=task.offsets)
 
     return Prior("identity", "a learned sparse prior on a baseline", (None,), denoiser)
 
@@ -72,7 +66,7 @@ def in_basis(name: str, synthesis: Operator) -> Prior:
 
     def denoiser(task: Task) -> Denoiser:
         offsets = task.offsets * isinstance(synthesis, Basis)
-        return partial(denoise, LearnedPrior(_first_density(task), bands=bands), offsets)
+        return partial(denoise, LearnedPrior(task.rate, bands=bands), offsets)
 
     description = f"a mixture learned for each band of the {name} basis"
     return Prior(name, description, (synthesis,), denoiser, isinstance(synthesis, Basis), (100, 0.02, 12))

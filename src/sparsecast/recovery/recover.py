@@ -106,6 +106,10 @@ def choose(task: Task, basis: Any = "auto", denoiser: Any = None, *, check_error
     task = _within_range(task)
     candidates, models = _candidates(task, basis, denoiser)
     fault = cache(lambda synthesis: mixing_fault(task.resolvent, synthesis))
+    if len(candidates) > 2 and task.readings.size > _FEW_READINGS and not fault(None):
+        plain = _plainly_sparse(task, [prior for prior in candidates if prior.name == "identity"])
+        if plain is not None:
+            return plain
     suited = [prior for prior in candidates if not any(map(fault, prior.needs))]
     if denoiser is not None and not suited:
         reason = fault(None) or fault(candidates[0].needs[1])
@@ -123,6 +127,26 @@ def choose(task: Task, basis: Any = "auto", denoiser: Any = None, *, check_error
     if len(suited) == len(candidates) or error_db < _TRUSTED_DB - 15 * (prior.name != "identity"):
         return choice
     return validated(task, models, (prior, choice))
+
+
+def _plainly_sparse(task: Task, sparse_priors: list[priors.Prior]) -> Choice | None:
+    """The sparse estimate of scattered spikes, in which no other prior could find anything to gain from."""
+    if not _is_scattered(task, sparse_priors[-1].start(task).run(1, 0)):
+        return None
+    choice = priors.race(task, sparse_priors)[1]
+    is_plain = np.all(_nmse_db(choice.estimate) < _POOR_DB) and _is_scattered(task, choice.estimate)
+    return choice if is_plain else None
+
+
+def _is_scattered(task: Task, estimate: Estimate) -> bool:
+    """Whether the tails are heavy, and neighbours alike no more than by chance: in value, size or error."""
+    r, x = (bases.unflatten(own, task.sides, task.order) for own in (estimate.r, estimate.x))
+    chance, sizes = 4 / np.sqrt(r.size), np.abs(r - r.mean())
+    for values in (r - r.mean(), sizes - sizes.mean(), r - x):
+        for axis in range(1, r.ndim):
+            if abs(np.vdot(values, np.roll(values, 1, axis))) > chance * np.vdot(values, values).real:
+                return False
+    return bool(np.mean(sizes**2) > (np.pi / 2 + chance) * sizes.mean() ** 2)  # a Gaussian has π/2
 
 
 def _checked_by_folds(task: Task, prior: priors.Prior, estimate: Estimate) -> Estimate:

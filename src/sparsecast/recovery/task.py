@@ -28,7 +28,7 @@ class Task:
 
     @property
     def rate(self) -> float:
-        return float(self.resolvent.shares.sum())
+        return self.resolvent.rate
 
     @cached_property
     def offsets(self) -> np.ndarray:

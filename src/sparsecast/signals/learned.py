@@ -13,15 +13,15 @@ _REFITS = 2
 class LearnedPrior:
     """A spike and three Gaussian slabs for each band, refitted by expectation-maximisation at every call.
 
-    All rows share it, and `density` is where the share of non-zeros starts. With no `bands` the entries are
-    the signal's own. The slabs' means are then learned too, and so is each row's baseline, if `baseline`
+    All rows share it, and the share of non-zeros starts at 0.4 of `rate`. With no `bands` the entries are the
+    signal's own. The slabs' means are then learned too, and so is each row's baseline, if `baseline`
     gives a column of first guesses.
     """
 
     def __init__(
-        self, density: float, *, bands: np.ndarray | None = None, baseline: np.ndarray | None = None
+        self, rate: float, *, bands: np.ndarray | None = None, baseline: np.ndarray | None = None
     ) -> None:
-        self.density, self.bands, self.baseline = density, bands, baseline
+        self.density, self.bands, self.baseline = 0.4 * rate, bands, baseline
         self.mixture: Mixture | None = None
 
     def __call__(self, r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

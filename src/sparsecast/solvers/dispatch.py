@@ -58,6 +58,8 @@ def _methods(run: Run) -> Iterator[Method]:
     problem, penalty, operator = run.problem, run.problem.penalty, run.problem.operator
     m, n = operator.shape
     if not problem.separable:
+        if len(penalty.sides) == 1 and not is_complex(problem.readings):
+            yield vamp
         if n <= 1500:
             yield partial(variation_splitting, iterations=300)
             yield interior

@@ -128,7 +128,7 @@ class MessagePassing:
 
     @property
     def _rank(self) -> float:
-        return self.resolvent.shares.sum() * self.anchor.shape[1]
+        return self.resolvent.rate * self.anchor.shape[1]
 
     def _whitened_power(self, residual: np.ndarray) -> np.ndarray:
         """Without whitening, one strong direction, such as the mean of 0/1 masks, would decide everything."""

@@ -39,7 +39,7 @@ def best_lam(problem: Problem, bands: np.ndarray | None) -> np.ndarray:
 
 def _distance(problem: Problem, bands: np.ndarray | None) -> Score:
     resolvent = problem.workspace.resolvent
-    prior = LearnedPrior(0.4 * float(resolvent.shares.sum()), bands=bands)
+    prior = LearnedPrior(resolvent.rate, bands=bands)
     mean = MessagePassing(resolvent, to_numpy(problem.readings), prior, None).run(300, 0.01)
     return lambda x: np.log(energy(x - mean.x) / x.shape[1] + mean.mse + TINY)
 

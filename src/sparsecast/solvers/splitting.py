@@ -143,7 +143,7 @@ def _advance(state: _Iterate, steering: _Steering, iteration: int) -> np.ndarray
     trust, level = 1 - 0.04 * (1 - freedom) ** 3, state.problem.lam * steering.weight
     noise = np.sqrt(energy(correction) / n) / freedom + TINY
     # The theory's own recursion oscillates at low rates, so the step moves only part of the way.
-    filled = np.minimum(slope / resolvent.shares.sum(), 1)
+    filled = np.minimum(slope / resolvent.rate, 1)
     damping = 1 + np.minimum((state.step * level / noise) ** 2, 6) * filled
     step = state.step * (ratio * (trust - freedom) / freedom) ** (1 / damping)
     step = np.maximum(step, steering.safe_threshold * 0.99**iteration * noise / level)
@@ -167,6 +167,8 @@ def _advance(state: _Iterate, steering: _Steering, iteration: int) -> np.ndarray
 def _mean_slope(state: _Iterate, x: Array) -> np.ndarray:
     xp, penalty, n = namespace(x), state.problem.penalty, x.shape[-1]
     step = state.step * state.problem.lam
+    if not state.problem.separable:  # total variation: each flat piece moves as one
+        return (np.count_nonzero(np.diff(x), axis=1) + 1) / n
     if isinstance(penalty, ElasticNet) and not is_complex(x):
         if isinstance(x, np.ndarray):
             support = np.array([np.count_nonzero(row) for row in x != 0])

@@ -44,6 +44,16 @@ class Variation:
         cost = lengths(self.differences.of(x.reshape(self.sides)), self.isotropic).sum()
         return np.array([np.inf if self.nonnegative and x.min() < 0 else cost])
 
+    def prox(self, v: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """For one real signal in one dimension. Clipping at zero comes last, and shows the bound's forces."""
+        from .line_variation import exact_prox
+
+        free = exact_prox(np.ascontiguousarray(v[0]), step.item())[None]
+        if not self.nonnegative:
+            return free
+        self.bound_forces = np.maximum(-free[0], 0) / step.item()
+        return np.maximum(free, 0)
+
     def parts(self) -> list[Any]:
         """The sparse matrices whose rows, taken side by side, form the groups that are penalised."""
         matrices = self.differences.matrices()
