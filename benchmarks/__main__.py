@@ -5,15 +5,15 @@ import inspect
 import warnings
 from pathlib import Path
 
-from . import accuracy, growth, page, real_signals, solving, sweep, verbs
+from . import accuracy, floors, growth, page, real_signals, solving, sweep, verbs
 
 SPEED = {
     "S1": solving.dense, "S2": solving.matrix_free, "S3": solving.batch, "S4": solving.basis_pursuit,
     "S5": solving.path, "S6": solving.variation, "S7": solving.hostile, "S8": verbs.prediction,
     "S9": verbs.transition, "S10": verbs.simulation, "S11": solving.start_up, "cold": solving.cold_start,
     "recover": verbs.recovery, "plan": verbs.planning, "peers": sweep.against_peers,
-    "floors": sweep.against_floors, "commands": sweep.commands, "growth": growth.tenfold,
-    "large": growth.largest,
+    "verbs": sweep.other_verbs, "floors": floors.against_floors, "commands": floors.commands,
+    "growth": growth.tenfold, "large": growth.largest,
 }  # fmt: skip
 ACCURACY = {
     "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,

@@ -115,7 +115,7 @@ def race(case, ours, peers, passes, allowance=None):
 
 
 def _first_passing(run, passes, limit):
-    """A run that ends at a passing iterate, within 2% of the first, or None. Its time leaves out the judge."""
+    """A run that ends within 2% of the first passing iterate, or None. Its time leaves out the judge."""
     count, due, passed, start = 0, 1, False, time.perf_counter()
 
     def judge(x):
@@ -138,7 +138,7 @@ def _first_passing(run, passes, limit):
 
 
 def _loosest(run, settings, passes, limit):
-    """A run at the first passing setting or None, and its time. They are tried in a child that can be killed."""
+    """A run at the first passing setting or None, and its time. A child tries them, so it can be killed."""
 
     def trials():
         run(settings[0])

@@ -27,7 +27,7 @@ def seconds(value):
 
 
 def megabytes(value):
-    return f"{value / 2**20:,.1f} MiB"
+    return f"{value / 2**20:,.1f} MiB" if value >= 2**20 else f"{value / 2**10:,.0f} KiB"
 
 
 def hardware():

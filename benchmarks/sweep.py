@@ -1,24 +1,20 @@
-"""Every public function and subcommand, on sizes and kinds that no other row uses."""
+"""The functions that have a peer, on sizes and kinds that no other row uses."""
 
 import os
-import shlex
-import subprocess
-import sys
-import tempfile
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import sparsecast as sc
 
-from .harness import GAP, instance, lasso_gap, median_time, optimal_lam, race
-from .page import seconds, target
+from . import by_hand, peers
+from .harness import GAP, Result, instance, lasso_gap, median_time, once, optimal_lam, race
+from .page import target
 from .peers import TOLERANCES
-from .solving import python, race_lasso, race_matrix_free
-from .verbs import race_cross_validation
+from .solving import race_lasso, race_matrix_free
+from .verbs import race_cross_validation, race_simulation
 
 SIZES = ((31, 67), (503, 1009), (1601, 3203))
 
@@ -34,7 +30,7 @@ def one_core():
         os.sched_setaffinity(0, everyone)
 
 
-def _problem(A, seed, complex=False):
+def problem(A, seed, complex=False):
     return A, instance(A, 0.12, 3e-3, seed + 1, complex=complex), optimal_lam(sc.Gaussian(0.5), 0.12, 3e-3)
 
 
@@ -46,7 +42,7 @@ def against_peers(seed):
     of the best objective.
     """
     for m, n in SIZES:
-        A, y, lam = _problem(sc.Gaussian(m / n).sample(n, rng=seed), seed)
+        A, y, lam = problem(sc.Gaussian(m / n).sample(n, rng=seed), seed)
         yield race_lasso(f"l1, {m} x {n}", A, y, lam)
         yield race_lasso(f"l1, {m} x {n}, column-major", np.asfortranarray(A), y, lam)
         with one_core():
@@ -61,15 +57,15 @@ def against_peers(seed):
         sc.RotationallyInvariant(0.5, [1, 9]),
     ):
         yield race_lasso(
-            f"l1, {type(ensemble).__name__} 503 x 1006", *_problem(ensemble.sample(1006, rng=seed), seed)
+            f"l1, {type(ensemble).__name__} 503 x 1006", *problem(ensemble.sample(1006, rng=seed), seed)
         )
     for m, n in SIZES[:2]:
         A = sc.operators.as_operator(sc.Gaussian(m / n, complex=True).sample(n, rng=seed))
-        yield race_matrix_free(f"l1, complex {m} x {n}", *_problem(A, seed, complex=True))
+        yield race_matrix_free(f"l1, complex {m} x {n}", *problem(A, seed, complex=True))
     for kind in ("dct", "hadamard", "fourier"):
         for n in (127, 10_007, 100_003):
             A = getattr(sc.operators, kind)(n, n // 2, rng=seed)
-            yield race_matrix_free(f"l1, {kind}, n = {n:,}", *_problem(A, seed, complex=A.is_complex))
+            yield race_matrix_free(f"l1, {kind}, n = {n:,}", *problem(A, seed, complex=A.is_complex))
     for m, n in SIZES[:2]:
         yield race_cross_validation(m, n, seed)
     yield from _library_peers(seed)
@@ -115,7 +111,7 @@ def _library_peers(seed):
 
     from sparsecast.sklearn import CertifiedLasso
 
-    A, y, lam = _problem(sc.Gaussian(0.5).sample(1006, rng=seed), seed)
+    A, y, lam = problem(sc.Gaussian(0.5).sample(1006, rng=seed), seed)
     options = {"alpha": lam / len(y), "fit_intercept": False}
     peer = {
         "scikit-learn": (lambda tol: Lasso(tol=tol, max_iter=10**6, **options).fit(A, y).coef_, TOLERANCES)
@@ -126,135 +122,83 @@ def _library_peers(seed):
         peer,
         lambda x: lasso_gap(A, y, lam, x) <= GAP,
     )
+    lams = np.geomspace(np.abs(A.T @ y).max() / 2, lam, 13)
+    yield race(
+        "`solve_path`, 13 values, 503 x 1006", lambda: sc.solve_path(A, y, lams).x,
+        peers.lasso_path(A, y, lams), lambda X: lasso_gap(A, y, lams, X) <= GAP,
+    )  # fmt: skip
 
 
-def _beside_floor(case, run, floor_name, floor):
-    ours, least = median_time(run), median_time(floor)
-    times = f"{ours / least:.1f}x" + " **missed**" * (ours > 5 * least)
-    return {
-        "case": case,
-        "sparsecast": seconds(ours),
-        "floor": f"{floor_name}, {seconds(least)}",
-        "over the floor": times,
-    }
+@target(1)
+def other_verbs(seed):
+    """`predict`, the thresholds, `simulate` and `plan` on other inputs.
 
-
-def against_floors(seed):
-    """Functions that have no peer.
-
-    Each stands beside the work that it cannot do without. The target is at most 5 times that floor.
+    The theory's peers are what one would write with SciPy, a point at a time: closed forms for l1, and
+    otherwise state evolution on 201 Gauss-Hermite nodes, which is far less accurate than ours. Those times
+    are for one point. `simulate` is as in S10. A plan's peer is a single `simulate` of 1,000 trials at its
+    answer, timed on 100.
     """
-    import scipy.fft
-    from scipy.special import erfc
+    for count in (1, 2003, 20_011):
+        yield from _theory(count)
+    for ensemble, n, trials in [
+        (sc.Gaussian(31 / 67), 67, (20_000, 1000)),
+        (sc.Gaussian(503 / 1009), 1009, (1000, 60)),
+        (sc.Geometric(0.5, 3), 302, (3000, 200)),
+    ]:
+        case = f"`simulate`, {type(ensemble).__name__}, n = {n}"
+        yield race_simulation(case, sc.Sparse(0.12), ensemble, n, 3e-3, trials, seed)
+    yield from _plans(seed)
 
-    rng = np.random.default_rng(seed)
 
-    def products(A, count):
-        x = np.ones(A.shape[1])
-        return f"{count} products with A and Aᴴ", lambda: [A.H @ (A @ x) for _ in range(count)]
+def _theory(count):
+    densities, ensemble = np.linspace(0.12, 0.02, count), sc.Gaussian(0.45)
 
-    for n in (10_007, 100_003):
-        A, y, lam = _problem(sc.operators.dct(n, n // 2, rng=seed), seed)
-        steps = np.cumsum(sc.Sparse(0.02).sample(n, rng=seed))
-        for name, operator, readings, options in [
-            ("l0", A, y, {"penalty": "l0"}),
-            (
-                "total variation to 1e-4",
-                A,
-                A @ steps + 0.05 * rng.standard_normal(n // 2),
-                {"penalty": "tv", "tol": 1e-4},
-            ),
-            ("l1, T-orthogonal", *_problem(sc.operators.t_orthogonal(n - 1, 2, rng=seed), seed)[:2], {}),
-            ("l1, geometric", *_problem(sc.operators.geometric(n, n // 2, 3, rng=seed), seed)[:2], {}),
-        ]:
-            run = partial(sc.solve, operator, readings, lam, **options)
-            yield _beside_floor(
-                f"{name}, n = {n:,}", run, *products(sc.operators.as_operator(operator), run().iterations)
-            )
-        yield _beside_floor(f"`recover`, sparse, n = {n:,}", partial(sc.recover, A, y), *products(A, 40))
-        for kind in ("dct", "hadamard", "fourier"):
-            operator, x = getattr(sc.operators, kind)(n, n // 2, rng=seed), rng.standard_normal(n)
-            yield _beside_floor(
-                f"`{kind}` applied, n = {n:,}",
-                partial(operator.matvec, x),
-                "an FFT",
-                partial(scipy.fft.fft, x + 0j),
-            )
-    densities = np.linspace(0.01, 0.3, 2000)
-    for estimator, lam, count in (
-        ("l2", 0.1, 100),
-        ("l0", 0.3, 500),
-        (sc.ElasticNet(0.8), 0.1, 100),
-        ("l1", None, 5000),
-        ("bayes", None, 50_000),
-    ):
-        name = f"`predict`, {estimator}{', optimal λ' * (estimator == 'l1')}, 2,000 points"
-        run = partial(
-            sc.predict,
-            sc.Sparse(densities),
-            sc.RowOrthogonal(0.5),
-            noise_var=0.01,
-            estimator=estimator,
-            lam=lam,
+    def beside(name, ours, theirs):
+        some = densities[:: -(-count // 50)].tolist()
+        peer = median_time(lambda: [theirs(density) for density in some], 0.3) / len(some)
+        return Result(
+            f"{name}, {count:,} point{'s' * (count > 1)}", median_time(ours, 0.3) / count, {"by hand": peer}
         )
-        yield _beside_floor(
-            name,
-            run,
-            f"{count:,} erfc calls a point",
-            lambda count=count: [erfc(densities) for _ in range(count)],
+
+    def predict(estimator, lam):
+        return partial(
+            sc.predict, sc.Sparse(densities), ensemble, noise_var=3e-3, estimator=estimator, lam=lam
         )
-    yield _beside_floor(
-        "`critical_rate`, 2,000 points",
-        partial(sc.critical_rate, densities),
-        "500 erfc calls a point",
-        lambda: [erfc(densities) for _ in range(500)],
+
+    yield beside("`predict`, l1", predict("l1", 0.05), lambda own: by_hand.lasso_error(0.45, own, 3e-3, 0.05))
+    best = partial(by_hand.least_lasso_error, 0.45, noise_var=3e-3)
+    yield beside("`predict`, l1 at its optimal λ", predict("l1", None), best)
+    for name, penalty in [("l2", sc.L2()), ("l0", sc.L0()), ("elastic net", sc.ElasticNet(0.8))]:
+
+        def evolve(density, prox=penalty.prox):
+            return by_hand.error(lambda r, step, _: prox(r, np.array(step)), 0.45, density, 3e-3, 0.1)
+
+        yield beside(f"`predict`, {name}", predict(penalty, 0.1), evolve)
+    yield beside(
+        "`predict`, Bayes", predict("bayes", None),
+        lambda density: by_hand.error(by_hand.posterior_mean(density), 0.45, density, 3e-3, 0),
+    )  # fmt: skip
+    yield beside("`critical_rate`", partial(sc.critical_rate, densities), by_hand.critical_rate)
+    yield beside("`critical_density`", partial(sc.critical_density, densities), by_hand.critical_density)
+
+
+def _plans(seed):
+    goal, sparse = {"target_nmse_db": -20, "snr_db": 30}, sc.Sparse(0.12)
+
+    def beside(case, ours, signal, n, m):
+        ensemble = sc.RowOrthogonal(m / n, complex=signal.complex)
+        check = once(partial(sc.simulate, signal, ensemble, n, trials=100, rng=seed, **goal))[0]
+        return Result(f"{case}, n = {n:,}", median_time(ours), {"one `simulate`": 10 * check})
+
+    for name, signal, n in [
+        ("real", sparse, 307),
+        ("real", sparse, 1009),
+        ("complex", sc.Sparse(0.12, complex=True), 307),
+        ("two blocks", sc.Blocks([sc.Sparse(0.3), sc.Sparse(0.03)]), 614),
+    ]:
+        plan = partial(sc.plan, signal, n, **goal)
+        yield beside(f"`plan`, {name}", plan, signal, n, plan().measurements)
+    yield beside(
+        "`max_noise`", partial(sc.max_noise, sparse, 1009, 503, target_nmse_db=-20), sparse, 1009, 503
     )
-    for m, n in SIZES[1:]:
-        entries = partial(rng.standard_normal, (n, m))
-        yield _beside_floor(
-            f"`Gaussian.sample`, n = {n}", partial(sc.Gaussian(m / n).sample, n), "its draws", entries
-        )
-        yield _beside_floor(
-            f"`RowOrthogonal.sample`, n = {n}",
-            partial(sc.RowOrthogonal(m / n).sample, n),
-            "a QR",
-            partial(np.linalg.qr, entries()),
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "A.csv")
-            sc.files.write(path, entries().T)
-            yield _beside_floor(
-                f"`files.read`, {m} x {n} CSV",
-                partial(sc.files.read, path),
-                "`loadtxt`",
-                partial(np.loadtxt, path, delimiter=","),
-            )
-
-
-def commands(seed):
-    """Each subcommand in a fresh process.
-
-    The floor is starting Python and importing NumPy and SciPy's operators. The matrix is 503 x 1009.
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        A, y, _ = _problem(sc.Gaussian(503 / 1009).sample(1009, rng=seed), seed)
-        sc.files.write(Path(folder, "A.npy"), A)
-        sc.files.write(Path(folder, "y.csv"), y)
-        sc.files.write(Path(folder, "x.csv"), sc.Sparse(0.1).sample(1009, rng=seed))
-        for line in [
-            "predict --density 0.1 --rate 0.5 --snr-db 20",
-            "plan --density 0.1 --n 1009 --target-nmse-db -20 --snr-db 30 --out d.npz",
-            "measure d.npz x.csv --out readings.csv",
-            "solve A.npy y.csv --lam 0.05",
-            "recover A.npy y.csv",
-            "simulate --n 101 --density 0.1 --rate 0.5 --snr-db 20",
-            "reproduce lp-2a",
-        ]:
-            run = partial(
-                subprocess.run,
-                [sys.executable, "-m", "sparsecast", *shlex.split(line)],
-                cwd=folder,
-                check=True,
-                capture_output=True,
-            )
-            yield _beside_floor(f"`{line.split()[0]}`", run, "imports", python("import scipy.sparse.linalg"))
+    yield beside("`max_density`", partial(sc.max_density, 1009, 503, **goal), sparse, 1009, 503)

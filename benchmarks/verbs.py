@@ -1,33 +1,15 @@
 """`predict`, `simulate`, `recover` and `plan` against what one would do without them."""
 
-import math
 from functools import partial
 
 import numpy as np
-from scipy.optimize import fsolve
 from scipy.stats import ortho_group
 
 import sparsecast as sc
 
-from . import peers, solving
+from . import by_hand, peers, solving
 from .harness import GAP, Result, instance, lasso_gap, median_time, once, peak_memory
 from .page import target
-
-
-def _by_fsolve(rate, density, noise_var, lam):
-    """Whether `fsolve` converges on the Gaussian ensemble's equations, in plain floats for its sake."""
-
-    def equations(unknowns):
-        chi, chi_hat = abs(float(unknowns[0])) + 1e-30, abs(float(unknowns[1])) + 1e-30
-        m_hat, power, mass = 1 / (lam + chi / rate), 0.0, 0.0
-        for share, h in ((1 - density, chi_hat), (density, chi_hat + m_hat**2)):
-            tail = math.erfc((2 * h) ** -0.5)
-            power += share * ((1 + h) * tail - (2 * h / math.pi) ** 0.5 * math.exp(-0.5 / h)) / m_hat**2
-            mass += share * tail
-        mse = density - 2 * density * tail + power
-        return mass / m_hat - chi, m_hat**2 * (noise_var + mse / rate) - chi_hat
-
-    return fsolve(equations, [0.1, 1.0], full_output=True)[2] == 1
 
 
 @target(20)
@@ -41,8 +23,8 @@ def prediction(seed):
     rate, density = rng.uniform(0.05, 1, count), rng.uniform(0.005, 0.5, count)
     noise_var, lam = 10 ** rng.uniform(-8, 0, count), 10 ** rng.uniform(-5, np.log10(3), count)
     points = np.c_[rate, density, noise_var, lam][:3000].tolist()
-    spent, converged = once(lambda: [_by_fsolve(*point) for point in points])
-    peer, plain = {f"fsolve ({1 - np.mean(converged):.0%} fail)": spent / len(points)}, sc.Sparse(density)
+    spent, errors = once(lambda: [by_hand.lasso_error(*point) for point in points])
+    peer, plain = {f"fsolve ({np.isnan(errors).mean():.0%} fail)": spent / len(points)}, sc.Sparse(density)
     for signal, ensemble in [
         (plain, sc.Gaussian(rate)), (plain, sc.RowOrthogonal(rate)), (plain, sc.TOrthogonal(2)),
         (plain, sc.Geometric(rate, 5)), (plain, sc.RotationallyInvariant(rate, [1, 2, 4])),
@@ -94,32 +76,36 @@ def simulation(seed):
     is `ortho_group` with scikit-learn on one thread, at the loosest tolerance that passes the judge, and its
     time is halved for two cores.
     """
+    signal = sc.Blocks([sc.Sparse(0.4), sc.Sparse(0)])
+
+    def haar(n, rng):
+        return ortho_group.rvs(n, random_state=rng)[: n // 2] * 2**0.5
+
+    for n, trials in ((80, (100_000, 2000)), (400, (20_000, 400))):
+        yield race_simulation(f"n = {n}", signal, sc.RowOrthogonal(0.5), n, 10**-1.2, trials, seed, haar)
+
+
+def race_simulation(case, signal, ensemble, n, noise_var, trials, seed, sampler=None):
+    """`trials` is ours and the peer's. Both times are scaled to a standard error of 1%."""
     from sklearn.linear_model import Lasso
     from threadpoolctl import threadpool_limits
 
-    rng, noise_var, signal = np.random.default_rng(seed), 10**-1.2, sc.Blocks([sc.Sparse(0.4), sc.Sparse(0)])
-    lam = sc.predict(signal, sc.RowOrthogonal(0.5), noise_var=noise_var).lam
+    rng, lam = np.random.default_rng(seed), sc.predict(signal, ensemble, noise_var=noise_var).lam
 
-    def trial(n, tol, judged=False):
-        A, x = (
-            np.asfortranarray(ortho_group.rvs(n, random_state=rng)[: n // 2] * 2**0.5),
-            signal.sample(n, rng=rng),
-        )
-        y = A @ x + noise_var**0.5 * rng.standard_normal(n // 2)
+    def trial(tol, judged=False):
+        A, x = np.asfortranarray((sampler or ensemble.sample)(n, rng=rng)), signal.sample(n, rng=rng)
+        y = A @ x + noise_var**0.5 * rng.standard_normal(len(A))
         found = Lasso(lam / len(y), fit_intercept=False, tol=tol, max_iter=10**5).fit(A, y).coef_
         return lasso_gap(A, y, lam, found) <= GAP if judged else np.mean((found - x) ** 2)
 
-    for n, trials, peer_trials in ((80, 100_000, 2000), (400, 20_000, 400)):
-        with threadpool_limits(1):
-            tol = next(tol for tol in peers.TOLERANCES if all(trial(n, tol, True) for _ in range(20)))
-            spent, errors = once(
-                lambda n=n, tol=tol, count=peer_trials: [trial(n, tol) for _ in range(count)]
-            )
-        theirs = spent / peer_trials / 2 * np.var(errors) / (0.01 * np.mean(errors)) ** 2
-        simulate = partial(sc.simulate, signal, sc.RowOrthogonal(0.5), n, noise_var=noise_var, trials=trials)
-        runs = [once(partial(simulate, rng=own)) for own in range(seed, seed + 3)]
-        ours = np.median([spent * (run.mse_stderr / (0.01 * run.mse)) ** 2 for spent, run in runs])
-        yield Result(f"n = {n}", ours, {"scikit-learn": theirs})
+    with threadpool_limits(1):
+        tol = next(tol for tol in peers.TOLERANCES if all(trial(tol, True) for _ in range(20)))
+        spent, errors = once(lambda: [trial(tol) for _ in range(trials[1])])
+    theirs = spent / trials[1] / 2 * np.var(errors) / (0.01 * np.mean(errors)) ** 2
+    simulate = partial(sc.simulate, signal, ensemble, n, noise_var=noise_var, trials=trials[0])
+    runs = [once(partial(simulate, rng=own)) for own in range(seed, seed + 3)]
+    ours = np.median([spent * (run.mse_stderr / (0.01 * run.mse)) ** 2 for spent, run in runs])
+    return Result(case, ours, {"scikit-learn": theirs})
 
 
 def race_cross_validation(m, n, seed):
