@@ -102,9 +102,6 @@ def _building_blocks(seed):
 
 
 def _theory(seed):
-    signal, ensemble = sc.Blocks([sc.Sparse(0.3), sc.Sparse(0.03)]), sc.RowOrthogonal(0.45)
-    tuned = partial(sc.predict, signal, ensemble, snr_db=25)
-    yield "`optimal_weights`", partial(sc.optimal_weights, signal, ensemble, snr_db=25), "a `predict`", tuned
     densities = np.linspace(0.01, 0.4, 20_011)
     logarithms = "its logarithms and roots", lambda: (np.log(densities), densities**0.5, densities**0.5)
     yield "`worst_case_rate`, 20,011 points", partial(sc.worst_case_rate, densities), *logarithms

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from threadpoolctl import threadpool_limits
 
 import sparsecast as sc
@@ -147,7 +148,19 @@ def other_verbs(seed):
     ]:
         case = f"`simulate`, {type(ensemble).__name__}, n = {n}"
         yield race_simulation(case, sc.Sparse(0.12), ensemble, n, 3e-3, trials, seed)
+    yield _weights()
     yield from _plans(seed)
+
+
+def _weights():
+    setting = sc.Blocks([sc.Sparse(0.3), sc.Sparse(0.03)]), sc.RowOrthogonal(0.45)
+
+    def error(log_ratio):
+        return sc.predict(*setting, snr_db=25, estimator=sc.L1([1, np.exp(log_ratio)])).mse
+
+    search = median_time(lambda: minimize_scalar(error, bounds=(-3, 3), method="bounded"))
+    ours = median_time(lambda: sc.optimal_weights(*setting, snr_db=25))
+    return Result("`optimal_weights`, two blocks", ours, {"a search over `predict`": search})
 
 
 def _theory(count):

@@ -1,10 +1,10 @@
-"""The scalar stage in closed form, for a threshold rule on a real signal.
+"""The scalar stage in closed form, for a threshold rule.
 
 The error is summed piece by piece, because ρ − 2m + Q cancels badly at low noise.
 """
 
 import numpy as np
-from scipy.special import erfc, ndtr
+from scipy.special import erfc, gammainc, ndtr
 
 from ..arrays import Array
 from ..penalties import ThresholdRule
@@ -17,32 +17,46 @@ def _density(z: Array) -> Array:
     return _NORMAL_PEAK * np.exp(-0.5 * z * z)
 
 
-def on_gaussian(rule: ThresholdRule, one_sided: bool, variance: Array, noise: Array) -> tuple[Array, ...]:
+def on_gaussian(
+    rule: ThresholdRule, one_sided: bool, variance: Array, noise: Array, complex_: bool
+) -> tuple[Array, ...]:
     """Error, mean slope and chance of a non-zero, for x ~ Normal(0, variance) seen in Gaussian noise."""
     total = variance + noise
     width = np.sqrt(total)
     edge = np.minimum(rule.threshold / width, _FAR)
-    peak, active = 2 * _density(edge), erfc(edge * np.sqrt(0.5))
-    outer = active + edge * peak  # E[z²] over |z| > edge
-    inner = 1 - outer
-    narrow = edge < 0.03
-    if narrow.any():
-        square = edge * edge
-        inner = np.where(narrow, peak * edge * square / 3 * (1 + square / 5 * (1 + square / 7)), inner)
+    active, peak, outer, inner = _circular_tails(edge) if complex_ else _tails(edge)
     kept = noise / total  # the share of r that is noise
     tilt, bias = (rule.slope - 1 + kept) * width, rule.slope * np.minimum(rule.shrinkage, _FAR * width)
     error = variance * (kept + variance / total * inner) + tilt * (tilt * outer - 2 * bias * peak)
     error += bias * bias * active
-    slope = rule.slope * (
-        active if rule.shrinkage is rule.threshold else active + (edge - bias / width) * peak
-    )
+    is_soft = rule.shrinkage is rule.threshold and not complex_
+    slope = rule.slope * active if is_soft else rule.slope * outer - bias / width * peak
     if one_sided:
         return (error + variance) / 2, slope / 2, active / 2
     return error, slope, active
 
 
+def _tails(edge: Array) -> tuple[Array, ...]:
+    """E[1], E[|z|] and E[|z|²] over |z| > edge, and E[|z|²] over the rest, for a standard normal z."""
+    peak, active = 2 * _density(edge), erfc(edge * np.sqrt(0.5))
+    outer = active + edge * peak
+    inner, narrow = 1 - outer, edge < 0.03
+    if narrow.any():
+        square = edge * edge
+        inner = np.where(narrow, peak * edge * square / 3 * (1 + square / 5 * (1 + square / 7)), inner)
+    return active, peak, outer, inner
+
+
+def _circular_tails(edge: Array) -> tuple[Array, ...]:
+    """The same for a complex z."""
+    edge = np.minimum(edge, _FAR * np.sqrt(0.5))
+    square = edge * edge
+    active = np.exp(-square)
+    return active, edge * active + np.sqrt(np.pi) / 2 * erfc(edge), (1 + square) * active, gammainc(2, square)
+
+
 def on_points(rule: ThresholdRule, one_sided: bool, value: Array, noise: Array) -> tuple[Array, ...]:
-    """The same for a fixed x = `value`."""
+    """The same for a fixed, real x = `value`."""
     width = np.sqrt(noise)
     value = value if one_sided else np.abs(value)
     error = slope = active = 0.0

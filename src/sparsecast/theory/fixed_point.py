@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, keep_freed_memory
 from ..ensembles import Ensemble, ScalarStage
 from ..parallel import thread_map
 from ..penalties import Penalty
@@ -53,9 +53,11 @@ class Settings:
         """`compute` on runs of settings that fit in the cache, on all cores, joined along the last axis."""
         closed_form &= self.penalty is not None and self.penalty.threshold_rule(np.ones(1)) is not None
         cost = self.source.means.size * (
-            1 if closed_form and not self.source.complex else NODES_PER_COMPONENT // 4
+            1 if closed_form and self.source.has_closed_forms else NODES_PER_COMPONENT // 4
         )
         size = max(1, _CHUNK_ENTRIES // (cost * self.source.channel_count))
+
+        keep_freed_memory(_CHUNK_ENTRIES * 8)
 
         def run(points: slice) -> Array:
             with np.errstate(all="ignore"):  # a state that overflows fails verification

@@ -130,7 +130,7 @@ class Prediction:
     def stable(self) -> Array:
         """The de Almeida-Thouless verdict. Where it is false, the figure is no promise about any solver."""
         settings, stage = self._settings, self._scalar_stage
-        squares = self._over_components(ScalarChannel.squared_slope, closed_form=True)
+        squares = self._over_components(ScalarChannel.squared_slope, not settings.source.complex)
         # Two replicas differ by some noise, which passes through both stages as the effective noise does.
         difference = np.eye(len(stage.step))[:, :, None]
         with np.errstate(all="ignore"):

@@ -29,8 +29,13 @@ class Nodes(NamedTuple):
         return (values * self.weights).sum(axis=-1)
 
 
-def nodes(mean: Array, variance: Array, noise: Array, kinks: Array, complex_: bool) -> Nodes:
-    """Gauss-Legendre panels for one mixture component, split at `kinks` (last axis) and around zero."""
+def nodes(
+    mean: Array, variance: Array, noise: Array, kinks: Array, complex_: bool, even: bool = False
+) -> Nodes:
+    """Gauss-Legendre panels for one mixture component, split at `kinks` (last axis) and around zero.
+
+    With `even`, for a mean of zero and an odd map, the positive half stands for both.
+    """
     mean = (np.abs(mean) if complex_ else mean)[..., None]
     variance, noise = variance[..., None], noise[..., None]
     total = variance + noise
@@ -38,8 +43,8 @@ def nodes(mean: Array, variance: Array, noise: Array, kinks: Array, complex_: bo
     places = [kinks]
     if variance.any():  # a map changes on the scale of the noise, which a wide component does not resolve
         near_zero = np.sqrt(noise / (1 + complex_)) * _NOISE_MULTIPLES
-        places += [near_zero] if complex_ else [near_zero, -near_zero]
-    edges = [_BELL, *((place - mean) / width for place in places)]
+        places += [near_zero] if complex_ or even else [near_zero, -near_zero]
+    edges = [_BELL[_BELL >= 0] if even else _BELL, *((place - mean) / width for place in places)]
     shape = np.broadcast_shapes(*(edge.shape[:-1] for edge in edges))
     joined = np.concatenate([np.broadcast_to(edge, (*shape, edge.shape[-1])) for edge in edges], axis=-1)
     joined = np.sort(np.clip(joined, np.maximum(-9, -mean / width) if complex_ else -9, 9), axis=-1)
@@ -49,7 +54,9 @@ def nodes(mean: Array, variance: Array, noise: Array, kinks: Array, complex_: bo
     r = mean + width * z
     if not complex_:
         signal = mean + variance / total * width * z
-        return Nodes(r, weights / np.sqrt(2 * np.pi), signal, variance * noise / total, z / width)
+        return Nodes(
+            r, weights * ((1 + even) / np.sqrt(2 * np.pi)), signal, variance * noise / total, z / width
+        )
     # The modulus follows Rice's law, and `misalignment` is 1 − E[cos] of the angle between r and x.
     coupling = r * mean / width**2
     bessel = i0e(coupling)

@@ -37,7 +37,7 @@ class ScalarChannel:
             # The posterior variance has the same mean as the squared error, and does not cancel.
             error = self.nodes.mean(self._posterior(self.nodes.r, "variance"))
             return error, error / self.noise, np.ones_like(error)
-        if self.rule is None or self.source.complex:
+        if self.rule is None or not self.source.has_closed_forms:
             nodes, estimate = self.nodes, self.estimate
             error = nodes.mean((estimate - nodes.signal) ** 2 + nodes.uncertainty)
             # The slope of a constant is zero, so taking one away changes nothing but the rounding.
@@ -46,9 +46,11 @@ class ScalarChannel:
             )
             return error, nodes.mean((estimate - anchor) * nodes.score), nodes.mean(estimate != 0)
         one_sided = self.penalty.nonnegative
-        if not self.variances.any():
+        if self.means.any() and not self.variances.any():
             return closed_forms.on_points(self.rule, one_sided, self.means, self.noise)
-        gaussian = closed_forms.on_gaussian(self.rule, one_sided, self.variances, self.noise)
+        gaussian = closed_forms.on_gaussian(
+            self.rule, one_sided, self.variances, self.noise, self.source.complex
+        )
         if not self.means.any():
             return gaussian
         points = closed_forms.on_points(self.rule, one_sided, self.means, self.noise)
@@ -89,7 +91,8 @@ class ScalarChannel:
 
     @cached_property
     def nodes(self) -> quadrature.Nodes:
-        return quadrature.nodes(self.means, self.variances, self.noise, self.kinks, self.source.complex)
+        even = self.penalty is None and not self.means.any()
+        return quadrature.nodes(self.means, self.variances, self.noise, self.kinks, self.source.complex, even)
 
     @cached_property
     def estimate(self) -> Array:

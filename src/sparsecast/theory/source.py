@@ -35,6 +35,11 @@ class Source:
         return (self.means == 0) & (self.variances == 0)
 
     @property
+    def has_closed_forms(self) -> bool:
+        """Whether threshold rules have them. A complex signal of fixed modulus has none."""
+        return not (self.complex and self.means.any())
+
+    @property
     def amplitude(self) -> float:
         """The size of a typical non-zero, which sets the scale of searches."""
         masses = self.masses[~self.is_zero].mean(axis=-1) + 1e-200

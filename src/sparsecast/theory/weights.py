@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..penalties import L1
 from ..signals import Signal
 from .fixed_point import Settings
-from .predict import predict, solve_with_limits
+from .predict import predict
 from .scalar import ScalarChannel
 from .source import Source, source_of
 
@@ -86,8 +86,10 @@ def tuned_weights(settings: Settings, state: np.ndarray) -> np.ndarray:
         return thresholds
     scale = np.sqrt(noise.mean()) * settings.lam[0] / step.mean()
 
+    guess = np.log(np.r_[step / settings.lam[0], noise])[:, 0]
+
     def log_error(trial: np.ndarray) -> Array:
-        return np.log(np.nan_to_num(solve_with_limits(with_weights(scale * trial))[1][0], nan=1e300))
+        return np.log(np.nan_to_num(with_weights(scale * trial).solve(guess)[1][0], nan=1e300))
 
     bounds = [(1e-3, 3 * _LARGEST_THRESHOLD)] * thresholds.size
     options = {"maxiter": _ROUNDS, "eps": 1e-5, "ftol": 1e-7}
