@@ -77,3 +77,12 @@ def test_haar_entries_have_no_preferred_sign(rng):
     assert np.quantile(corners, [0.25, 0.5, 0.75]) == approx(
         [-0.5, 0, 0.5], abs=0.06
     )  # uniform, in three dimensions
+
+
+@pytest.mark.parametrize("n", [2**13, 3 * 2731, 81 * 125, 10_007])
+@pytest.mark.parametrize(("kind", "transform"), [("dct", scipy.fft.dct), ("fourier", scipy.fft.fft)])
+def test_long_transforms_agree_with_scipys(kind, transform, n, rng):
+    rows, x = rng.permutation(n), rng.standard_normal((n, 2)) + 1j * rng.standard_normal((n, 2))
+    A = getattr(sc.operators, kind)(n, rows=rows)
+    assert np.allclose(A @ x, transform(x, axis=0, norm="ortho")[rows], rtol=0, atol=1e-12)
+    assert np.allclose(A.H @ (A @ x), x, rtol=0, atol=1e-12)

@@ -49,6 +49,17 @@ def test_closed_forms_agree_with_quadrature(penalty, nonzero):
     assert generic == approx(closed, rel=1e-8)
 
 
+@pytest.mark.parametrize("penalty", [sc.L1(), sc.L2(), sc.L0(), sc.ElasticNet(0.6)], ids=repr)
+def test_complex_closed_forms_agree_with_quadrature(penalty):
+    signal, ensemble = sc.Sparse(0.08, complex=True), sc.RowOrthogonal(0.6)
+    closed, generic = (
+        sc.predict(signal, ensemble, noise_var=0.01, estimator=own, lam=[0.15, 0.4])
+        for own in (penalty, ByProxAlone(penalty))
+    )
+    assert generic.mse == approx(closed.mse, rel=1e-8)
+    assert generic.support_fraction == approx(closed.support_fraction, rel=1e-6)
+
+
 def test_a_law_by_quadrature_agrees_with_the_gaussian_closed_form():
     closed, generic = (
         sc.predict(sc.Sparse(0.1, law), sc.Gaussian(0.5), noise_var=0.01, lam=0.1).mse

@@ -34,6 +34,13 @@ def test_sparse_signals_reach_the_bayes_limit_with_honest_error_bars(ensemble, r
     assert coverage > 0.93 and nonzero_coverage > 0.9
 
 
+def test_spikes_in_runs_are_not_taken_for_scattered_ones(rng):
+    x = np.repeat(sc.Sparse(0.08).sample(128, rng=rng), 16)
+    A = sc.operators.dct(2048, 900, rng=rng)
+    y = noisy(A @ x, 20, rng)
+    assert error_db(sc.recover(A, y).x, x) < error_db(sc.recover(A, y, basis="identity").x, x) - 2
+
+
 def test_the_ecg_beats_the_best_wavelet_lasso_by_3_db(ecg, rng):
     A, x = sc.operators.dct(1024, 410, rng=rng), ecg - ecg.mean()
     y = noisy(A @ x, 30, rng)

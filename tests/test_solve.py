@@ -46,6 +46,37 @@ def test_the_fast_paths_pass_an_outside_judge(A, rng):
     assert lasso_gap(A @ np.eye(n), y, 0.03, solution.x) <= solution.gap + 1e-12 <= 1.01e-6
 
 
+def test_message_passing_finishes_although_entries_leave_the_support_late():
+    for rng in map(np.random.default_rng, range(4)):
+        A = sc.Gaussian(0.5).sample(512, rng=rng)
+        Y = A @ (rng.standard_normal((512, 100)) * (rng.random((512, 100)) < 0.1))
+        assert sc.solve(A, Y + 0.03 * rng.standard_normal(Y.shape), 0.026).method == "message passing"
+
+
+@pytest.mark.parametrize("kind", ["dct", "hadamard", "fourier"])
+@pytest.mark.parametrize("nonnegative", [False, True])
+def test_a_fast_operator_gives_the_answer_of_its_entries(kind, nonnegative, rng):
+    A = getattr(sc.operators, kind)(256, 128, rng=rng)
+    y, penalty = A @ rng.random(256) ** 9, sc.L1(weights=rng.uniform(0.2, 3, 256), nonnegative=nonnegative)
+    fast, dense = (sc.solve(own, y, 0.05, penalty=penalty, tol=1e-10) for own in (A, A.toarray()))
+    assert fast.x == approx(dense.x, abs=1e-6) and np.array_equal(fast.x, fast.coefficients)
+
+
+@given(st.lists(st.integers(-4, 4), min_size=2, max_size=40), st.floats(0.01, 20))
+def test_denoising_a_line_meets_the_conditions_for_least_variation(levels, lam):
+    y = np.array(levels, float)
+    x = sc.solve(np.eye(y.size), y, lam, penalty="tv", tol=1e-10).x
+    tension, jumps = np.cumsum(x - y) / lam, np.diff(x)
+    assert tension[-1] == approx(0, abs=1e-4) and np.abs(tension).max() <= 1 + 1e-4
+    assert tension[:-1] @ jumps == approx(np.abs(jumps).sum(), abs=1e-4)
+
+
+def test_a_long_line_under_total_variation_takes_few_iterations(rng):
+    A, x = sc.operators.dct(20_000, 8000, rng=rng), np.cumsum(sc.Sparse(0.02).sample(20_000, rng=rng))
+    solution = sc.solve(A, A @ x + 0.05 * rng.standard_normal(8000), 0.1, penalty="tv")
+    assert solution.certified and solution.iterations < 100 and error_db(solution.x, x) < -40
+
+
 @given(st.integers(-10, 10), st.integers(-10, 10), st.sampled_from([0, 1e-6, 0.05]))
 def test_units_do_not_matter(matrix_power, signal_power, lam):
     rng, a, s = np.random.default_rng(0), 10.0**matrix_power, 10.0**signal_power

@@ -96,7 +96,7 @@ def signal_shape(shape: Any, n: int) -> tuple[int, ...]:
     return sides
 
 
-def require_memory(what: str, entries: float, alternative: str) -> None:
+def require_memory(what: str, entries: float, alternative: str = "use a design or a sparse matrix") -> None:
     """Refuse at once to build a float64 array that is past the size limit."""
     if 8 * entries > MAX_DENSE_BYTES:
         raise TooLargeError(

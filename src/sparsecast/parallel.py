@@ -32,6 +32,11 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         return list(pool.map(function, items))
 
 
+def map_runs(function: Callable[[slice], Result], count: int, size: int) -> list[Result]:
+    """`function` on each run of `size` among `count` items, on all cores."""
+    return thread_map(function, [slice(start, start + size) for start in range(0, count, size)])
+
+
 @cache
 def _thread_pools() -> Any:
     import scipy.linalg  # noqa: F401 (SciPy carries a BLAS of its own, which must be loaded to be found)

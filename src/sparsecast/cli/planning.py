@@ -141,8 +141,10 @@ def _save(design: Any, out: Path | None, export: Path | None, schedule: Path | N
 
 
 def _schedule_rows(schedule: Any) -> Iterator[list[Any]]:
+    from ..planning.schedule import TABLES
+
     yield ["transform", "length", "block", "table", "index", "value"]
-    for table in ("rows", "flips", "signs", "places"):
+    for table in TABLES:
         for block, values in enumerate(getattr(schedule, table)):
             for index, value in enumerate(values.astype(int).tolist()):
                 yield [schedule.transform, schedule.length, block, table, index, value]

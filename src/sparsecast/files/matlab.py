@@ -40,9 +40,7 @@ def variables(path: Path) -> dict[str, Callable[[], Any]]:
 
 def _classic(path: Path, name: str, shape: tuple[int, ...], kind: str) -> Any:
     if kind not in ("sparse", "logical"):
-        checks.require_memory(
-            f"{path}:{name}", np.prod(shape, dtype=float), "use a design or a sparse matrix"
-        )
+        checks.require_memory(f"{path}:{name}", np.prod(shape, dtype=float))
     return scipy.io.loadmat(path, variable_names=[name], spmatrix=False)[name]
 
 
@@ -50,7 +48,7 @@ def _hdf5(path: Path, name: str) -> Any:
     import h5py
 
     def values(dataset: Any) -> np.ndarray:
-        checks.require_memory(f"{path}:{name}", dataset.size, "use a design or a sparse matrix")
+        checks.require_memory(f"{path}:{name}", dataset.size)
         array = dataset[()]
         return array["real"] + 1j * array["imag"] if array.dtype.names else array
 

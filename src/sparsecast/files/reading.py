@@ -16,7 +16,6 @@ from .text import read_table
 TEXT = (".csv", ".tsv", ".txt", ".dat")
 IMAGES = (".png", ".tif", ".tiff")
 MAX_TEXT_BYTES = 2**30
-_SMALLER = "use a design or a sparse matrix"
 
 Loaders = dict[str, Callable[[], Any]]
 
@@ -80,14 +79,14 @@ def _chosen(path: Path, part: str | None, names: list[str]) -> str:
 
 def _npy(path: Path) -> Loaders:
     mapped = np.lib.format.open_memmap(path, "r")  # checks the header against the file's size
-    checks.require_memory(str(path), mapped.size, _SMALLER)
+    checks.require_memory(str(path), mapped.size)
     return {"": lambda: np.array(mapped)}
 
 
 def _npz(path: Path) -> Loaders:
     def load(name: str) -> np.ndarray:
         with np.load(path, allow_pickle=False) as archive:
-            checks.require_memory(str(path), archive.zip.getinfo(f"{name}.npy").file_size / 8, _SMALLER)
+            checks.require_memory(str(path), archive.zip.getinfo(f"{name}.npy").file_size / 8)
             return archive[name]
 
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
@@ -107,7 +106,7 @@ def _matrix_market(path: Path) -> Loaders:
     import scipy.io
 
     _, columns, entries = scipy.io.mminfo(path)[:3]
-    checks.require_memory(str(path), max(entries, columns), _SMALLER)
+    checks.require_memory(str(path), max(entries, columns))
     return {"": lambda: scipy.io.mmread(path, spmatrix=False)}
 
 
@@ -116,7 +115,7 @@ def _image(path: Path) -> Loaders:
     from PIL import Image, ImageSequence
 
     with Image.open(path, formats=["PNG", "TIFF"]) as image:
-        checks.require_memory(str(path), image.width * image.height * getattr(image, "n_frames", 1), _SMALLER)
+        checks.require_memory(str(path), image.width * image.height * getattr(image, "n_frames", 1))
         if len(image.getbands()) > 1 and ";16" in str(image.tile[0][3]):
             raise ValueError("16-bit colour would lose its low bits; save it in greyscale")
         pages = [

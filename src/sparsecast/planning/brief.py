@@ -9,7 +9,7 @@ from .. import checks
 from ..arrays import TINY, Array, decibels
 from ..penalties import L0, Penalty
 from ..signals import Blocks, Empirical, Signal
-from ..theory.predict import as_estimator
+from ..theory.predict import as_estimator, noise_variance
 
 MAX_LENGTH = 2**24
 PATTERNS = ("any", "binary", "masks")
@@ -48,7 +48,7 @@ class Brief:
         """At the ensembles' scale."""
         kind, value = self.noise
         if kind == "snr_db":
-            return self.signal.power * self.n / m * 10 ** (-value / 10)
+            return float(noise_variance(None, value, self.signal.power * self.n / m))
         return value / self.gain(m) ** 2 if kind == "detector_var" else value
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -51,8 +52,8 @@ class Candidate:
             m = min(brief.n * error / max(self.bearable - brief.noise_var(round(m)), error), brief.n) + 1
         return m + m**0.5
 
-    def as_runner_up(self, **changes: object) -> "Candidate":
-        return replace(self, draws=self.draws.first(self.draws.signals.power.size // 4), **changes)  # type: ignore[arg-type]
+    def as_runner_up(self, **changes: Any) -> "Candidate":
+        return replace(self, draws=self.draws.first(self.draws.signals.power.size // 4), **changes)
 
 
 def contenders(brief: Brief, weighted: bool) -> tuple[list[Candidate], list[Candidate]]:

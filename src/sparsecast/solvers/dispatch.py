@@ -59,7 +59,7 @@ def _methods(run: Run) -> Iterator[Method]:
     m, n = operator.shape
     if not problem.separable:
         if len(penalty.sides) == 1 and not is_complex(problem.readings):
-            yield vamp
+            yield from (_try_start, vamp)
         if n <= 1500:
             yield partial(variation_splitting, iterations=300)
             yield interior

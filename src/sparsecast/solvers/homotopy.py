@@ -8,7 +8,6 @@ this is the classical LASSO path. From a good x it takes a few steps, and also m
 import numpy as np
 
 from ..jit import kernel
-from ..parallel import cores, thread_map
 from .run import Run
 
 NAME = "homotopy"
@@ -82,15 +81,7 @@ def _follow_all(
     """Move each row of `x` to its minimiser over the columns of `gram`, in place. Returns the most steps."""
     penalty, lam, gradient = run.problem.penalty, run.problem.lam[rows], np.ascontiguousarray(gradient)
     rank = len(gram) if penalty.ridge else run.problem.operator.shape[0]
-    share = max(64, -(-rows.size // (4 * cores())))
-
-    def follow(start: int) -> int:
-        part = slice(start, start + share)
-        return _follow_each(
-            gram, rank, weights, penalty.ridge, penalty.nonnegative, lam[part], gradient[part], x[part]
-        )
-
-    return max(thread_map(follow, range(0, rows.size, share)))
+    return _follow_each(gram, rank, weights, penalty.ridge, penalty.nonnegative, lam, gradient, x)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The optimisation problem, and the duality gap that has the last word on every method."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -48,14 +48,15 @@ class Workspace:
 
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
-        self.stored: dict[str, Any] = {}
+        self._kept: dict[str, tuple[Hashable, Any]] = {}
         self._lock = threading.Lock()
 
-    def once(self, name: str, compute: Callable[[], Any]) -> Any:
+    def once(self, name: str, compute: Callable[[], Any], key: Hashable = None) -> Any:
+        """What `compute` gives, kept under `name` for as long as `key` stays the same."""
         with self._lock:
-            if name not in self.stored:
-                self.stored[name] = compute()
-        return self.stored[name]
+            if name not in self._kept or self._kept[name][0] != key:
+                self._kept[name] = key, compute()
+            return self._kept[name][1]
 
     @property
     def resolvent(self) -> Resolvent:
@@ -145,17 +146,11 @@ class Problem:
         return projected
 
     def _project_out(self, columns: np.ndarray, dual: np.ndarray) -> np.ndarray:
-        operator, stored = self.operator, self.workspace.stored
+        operator = self.operator
         if columns.size * max(operator.shape) > _MAX_FREE_ENTRIES and not operator.is_dense:
             part = Product(operator, Selection(columns, operator.shape[1]).H)
             return np.stack([row - part @ lsqr(part, row, atol=1e-15, btol=1e-15)[0] for row in dual])
-        known, span = stored.get("free span", ((), None))
-        if not np.array_equal(known, columns):
-            entries = operator.columns(columns)
-            entries = entries / np.sqrt(energy(entries) + TINY)[:, None]
-            _, sizes, span = np.linalg.svd(entries, full_matrices=False)
-            span = span[sizes > 1e-13 * sizes[0]]
-            stored["free span"] = columns, span
+        span = self.workspace.once("free span", lambda: _span(operator.columns(columns)), columns.tobytes())
         if len(span) == operator.shape[0]:
             return np.zeros_like(dual)
         for _ in range(2):  # the second pass removes the first one's rounding
@@ -172,3 +167,9 @@ class Problem:
         xp = namespace(self.readings)
         shape = (self.lam.size, self.operator.shape[1])
         return cast(xp.zeros(shape, dtype=self.readings.dtype, device=self.readings.device))
+
+
+def _span(vectors: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span the same space."""
+    _, sizes, span = np.linalg.svd(vectors / np.sqrt(energy(vectors) + TINY)[:, None], full_matrices=False)
+    return span[sizes > 1e-13 * sizes[0]]

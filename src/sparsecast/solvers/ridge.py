@@ -13,7 +13,7 @@ def ridge(run: Run) -> None:
     m, n = operator.shape
     if isinstance(operator.matrix, np.ndarray) and np.ptp(lam) == 0:
         # For one λ, Cholesky is several times cheaper than the resolvent's eigendecomposition.
-        factor = problem.workspace.once(f"factor {lam[0]!r}", lambda: _cholesky(operator.matrix, lam[0]))
+        factor = problem.workspace.once("factor", lambda: _cholesky(operator.matrix, lam[0]), lam[0])
         if factor is not None:
             target = problem.readings if m <= n else operator.backward(problem.readings)
             solved = scipy.linalg.cho_solve((factor, False), target.T, check_finite=False).T

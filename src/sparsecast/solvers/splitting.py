@@ -47,7 +47,7 @@ class _Iterate:
     ratio: np.ndarray  # s₂ / s₁
     multipliers: Array = None
     move: Array = None
-    move_size: Array = np.inf
+    move_size: Array = 0.0  # 0 after a shortened step, which says nothing of swings
 
     def keep(self, going: np.ndarray) -> None:
         kept = np.flatnonzero(going)
@@ -144,7 +144,7 @@ def _advance(state: _Iterate, steering: _Steering, iteration: int) -> np.ndarray
     noise = np.sqrt(energy(correction) / n) / freedom + TINY
     # The theory's own recursion oscillates at low rates, so the step moves only part of the way.
     filled = np.minimum(slope / resolvent.rate, 1)
-    damping = 1 + np.minimum((state.step * level / noise) ** 2, 6) * filled
+    damping = 1 + (np.minimum(state.step * level, 2.45 * noise) / noise) ** 2 * filled
     step = state.step * (ratio * (trust - freedom) / freedom) ** (1 / damping)
     step = np.maximum(step, steering.safe_threshold * 0.99**iteration * noise / level)
     gain = np.clip(1 + step / fit_step, (trust - _LEEWAY) / freedom, (trust + _LEEWAY) / freedom)
@@ -156,11 +156,11 @@ def _advance(state: _Iterate, steering: _Steering, iteration: int) -> np.ndarray
     if iteration >= 20 and restraint.max() > 0.1:
         move -= shrinkage * column(restraint * inner(shrinkage, move) / (energy(shrinkage) + TINY), x)
     size, overlap = energy(move), inner(move, state.move)
-    swings = overlap < -0.8 * np.sqrt(size * state.move_size)
+    swings = (overlap < -0.8 * np.sqrt(size * state.move_size)) & (state.move_size > 0)
     share = 1 / (1 - swings * overlap / (state.move_size + TINY))
     state.r = state.r + (move * column(share, x) if swings.any() else move)
     state.step = state.step + share * (step - state.step)
-    state.move, state.move_size = move, np.where(swings, np.inf, size)
+    state.move, state.move_size = move, np.where(swings, 0, size)
     return size
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, keep_freed_memory
 from ..ensembles import Ensemble, ScalarStage
-from ..parallel import thread_map
+from ..parallel import map_runs
 from ..penalties import Penalty
 from . import newton
 from .quadrature import NODES_PER_COMPONENT
@@ -63,8 +63,7 @@ class Settings:
             with np.errstate(all="ignore"):  # a state that overflows fails verification
                 return compute(self.select(points), points)
 
-        runs = [slice(start, start + size) for start in range(0, self.lam.size, size)]
-        return np.concatenate(thread_map(run, runs), axis=-1)
+        return np.concatenate(map_runs(run, self.lam.size, size), axis=-1)
 
     def step_for(self, amplitude: Array) -> Array:
         """The step 1/γ at which the penalty shrinks by about `amplitude`."""

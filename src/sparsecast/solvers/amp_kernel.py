@@ -1,0 +1,175 @@
+"""The compiled iteration of approximate message passing, in units where columns have norm 1.
+
+    x ← prox(x + t Aᵀz, t·s·λ)        z ← y − A x + b z        s ← 1 + b s
+
+This is the heavy-ball method, and its fixed point is the minimiser for any b. Message passing says which b
+is best, the support's size over m, and how to lower the threshold on the way there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import kernel
+
+_MAX_ITERATIONS = 1500
+_PATIENCE = 150
+_RESOLUTION = 3e-5  # of the 16-bit copy
+_LEEWAY = 0.1  # how far b may stray from the theory's, to keep the fixed point exact
+_WARINESS = 1.2  # an entry's pull is taken to move by at most this many times the mean
+
+
+class Columns(NamedTuple):
+    entries: np.ndarray  # 16-bit, one column to a row
+    quanta: np.ndarray
+    weights: np.ndarray
+    ridge: np.ndarray
+    nonnegative: bool
+    safe_threshold: float  # in noise deviations: it keeps the support below m
+
+
+class Signals(NamedTuple):
+    """Each has one entry or row for each signal. The last three are written to."""
+
+    readings: np.ndarray
+    lams: np.ndarray
+    pulls: np.ndarray  # Aᵀ(y − A x) at the start, or 0 for a cold one
+    x: np.ndarray
+    steps: np.ndarray  # t, which becomes 0 on a failure
+    spent: np.ndarray
+
+
+@kernel
+def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> None:
+    """A cold start begins at zero and steers s. A warm one begins at rest, and z holds only the change."""
+    entries, quanta, weights, ridge, nonnegative, safe_threshold = columns
+    n, m = entries.shape
+    block = max(32, 2**17 // m)  # columns that stay in cache between their two uses
+    z, drive = np.empty(m, np.float32), np.empty(m, np.float32)
+    fit, previous_fit = np.empty(m, np.float32), np.empty(m, np.float32)
+    due_at, origin = np.empty(n), np.empty(n)
+    due, moved = np.zeros(n + 4, np.uint32), np.zeros(block + 4, np.uint32)
+    correlations, amounts = np.empty(block + 4, np.float32), np.empty(block + 4, np.float32)
+    typical_weight, has_ridge = weights.sum() / n + 1e-300, ridge.sum() > 0
+    for signal in range(signals.lams.size):
+        y, pull, x = signals.readings[signal], signals.pulls[signal], signals.x[signal]
+        lam, t = signals.lams[signal], signals.steps[signal]
+        level, unit, support = lam * typical_weight, 1e-300, 0.0
+        for i in range(m):
+            unit += y[i] * y[i] / m
+        unit = np.sqrt(unit)  # z is kept over this, for float32's range
+        for i in range(m):
+            z[i] = drive[i] = cold * y[i] / unit
+            previous_fit[i] = 0
+        for j in range(n):
+            origin[j] = x[j]
+            support += (x[j] != 0) / (1 + lam * ridge[j])
+            room = lam * weights[j] - (pull[j] if nonnegative else abs(pull[j]))
+            due_at[j] = 0 if cold or x[j] != 0 else room
+        s = max(1, safe_threshold * unit / level) if cold else 1.0
+        momentum = 1 - _slack(min(support / m, 0.99), t)
+        clock, least, least_at = 0.0, np.inf, 0
+        signals.steps[signal] = 0
+        for iteration in range(_MAX_ITERATIONS):
+            # An entry that stays at zero is looked at again only once z has drifted far enough to lift it.
+            count = 0
+            for j in range(n):
+                due[count] = j
+                count += due_at[j] <= clock
+            fit[:] = 0
+            pull_gain, gain, threshold, per_t, per_unit = t * s, t * unit, t * s * lam, 1 / t, 1 / unit
+            support = change = largest_change = largest_move = 0.0
+            for first in range(0, count, block):
+                size, active = min(block, count - first), np.uint64(0)
+                _correlate(entries, due, first, size, z, correlations)
+                for k in range(size):
+                    j = due[np.uint64(first + k)]
+                    value = x[j] + pull_gain * pull[j] + gain * quanta[j] * correlations[k]
+                    excess = (value if nonnegative else abs(value)) - threshold * weights[j]
+                    slope = 1 / (1 + threshold * ridge[j]) if has_ridge else 1.0
+                    new = np.copysign(excess * (excess > 0), value) * slope
+                    step, move = abs(new - x[j]), new - origin[j]
+                    x[j], due_at[j] = new, (clock - excess * per_t) * (move == 0)
+                    support += (excess > 0) * slope
+                    change += step * step
+                    largest_change, largest_move = max(largest_change, step), max(largest_move, abs(move))
+                    moved[active], amounts[active] = j, move * quanta[j] * per_unit
+                    active += np.uint64(move != 0)
+                _accumulate(entries, moved, np.int64(active), amounts, fit)
+            signals.spent[signal] = iteration + 1
+
+            power = bend = 0.0
+            for i in range(m):
+                power += z[i] * z[i]
+                bend += (fit[i] - previous_fit[i]) ** 2 * unit**2
+                previous_fit[i] = fit[i]
+            next_s = 1 + momentum * s
+            if cold:
+                noise, onsager = np.sqrt(power / m) * unit / level + 1e-300, 1 - _slack(support / m, t)
+                momentum, next_s = _steer(s, onsager, noise, safe_threshold * 0.99**iteration)
+            is_still = largest_change <= max(accuracy * level * t, _RESOLUTION * largest_move)
+            if iteration and is_still and abs(momentum * s + 1 - next_s) < 1e-9 * s:
+                signals.steps[signal] = t
+                break
+            if largest_change > 1e-4 * largest_move and t * bend > 1.85 * (1 + momentum) * change:
+                t = 1.6 * (1 + momentum) * change / bend  # the matrix is stiffer than a Gaussian one
+            if change < 0.5 * least:
+                least, least_at = change, iteration
+            if not (t > 0.1 and iteration < least_at + _PATIENCE):
+                break
+            drift = 0.0
+            for i in range(m):
+                updated = drive[i] - fit[i] + momentum * z[i]
+                drift += (updated - z[i]) ** 2
+                z[i] = updated
+            clock += _WARINESS * np.sqrt(drift / m) * unit + max(s - next_s, 0) * level
+            s = next_s
+
+
+@kernel
+def _steer(s: float, onsager: float, noise: float, least_threshold: float) -> tuple[float, float]:
+    """b and the next s, given the theory's b and the noise's deviation over λ."""
+    # The plain recursion s ← 1 + b s oscillates at low rates. This is Newton's step instead.
+    next_s = s + (1 + onsager * s - s) / (1 + max(onsager, 0.1) * min((s / noise) ** 2, 6.0))
+    next_s = max(next_s, 1.0, least_threshold * noise)
+    return min(max((next_s - 1) / s, onsager - _LEEWAY), onsager + _LEEWAY, 0.999), next_s
+
+
+@kernel
+def _slack(occupancy: float, step: float) -> float:
+    """1 − b. A matrix that needs a shorter step also has smaller eigenvalues, which need more momentum."""
+    return (1 - occupancy) * step
+
+
+@kernel
+def _correlate(
+    columns: np.ndarray, chosen: np.ndarray, first: int, count: int, z: np.ndarray, out: np.ndarray
+) -> None:
+    """Four columns at a time, to load z once for all four. `chosen` is padded with valid indices."""
+    for k in range(0, count, 4):
+        a, b, c, d = chosen[first + k], chosen[first + k + 1], chosen[first + k + 2], chosen[first + k + 3]
+        p = q = r = s = np.float32(0)
+        for i in range(z.size):
+            p += np.float32(columns[a, i]) * z[i]
+            q += np.float32(columns[b, i]) * z[i]
+            r += np.float32(columns[c, i]) * z[i]
+            s += np.float32(columns[d, i]) * z[i]
+        out[k], out[k + 1], out[k + 2], out[k + 3] = p, q, r, s
+
+
+@kernel
+def _accumulate(
+    columns: np.ndarray, chosen: np.ndarray, count: int, amounts: np.ndarray, out: np.ndarray
+) -> None:
+    for k in range(count, count + 3):
+        chosen[k], amounts[k] = chosen[0], 0
+    for k in range(0, count, 4):
+        a, b, c, d = chosen[k], chosen[k + 1], chosen[k + 2], chosen[k + 3]
+        p, q, r, s = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
+        for i in range(out.size):
+            out[i] += (
+                p * np.float32(columns[a, i])
+                + q * np.float32(columns[b, i])
+                + r * np.float32(columns[c, i])
+                + s * np.float32(columns[d, i])
+            )
