@@ -26,7 +26,7 @@ def constrained(problem: Problem, bound: float, tol: float, report: Reporter | N
     operator, y = problem.operator, problem.readings
     size = float(np.sqrt(energy(y)[0]))
     m, n = operator.shape
-    target, projected = y, m >= n or problem.penalty.nonnegative
+    target, projected = y, m >= n
     if projected:
         target = nearest_fit(problem)
     search = _Search(problem, tol, report)
