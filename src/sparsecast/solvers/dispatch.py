@@ -8,10 +8,11 @@ import numpy as np
 
 from ..arrays import Array, is_complex
 from ..penalties import ElasticNet
+from .douglas_rachford import douglas_rachford
 from .problem import Problem
 from .ridge import ridge
 from .run import Reporter, Run
-from .splitting import douglas_rachford, vamp
+from .vamp import vamp
 
 Method = Callable[[Run], None]
 
