@@ -1,5 +1,6 @@
 """Threads for work that releases the GIL, without fighting the BLAS library's own."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -25,11 +26,26 @@ def cores() -> int:
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    workers = min(cores(), len(items))
-    if workers <= 1:
+    """The caller takes part: a new thread may be slow to start, or to find an idle core."""
+    helpers = min(cores(), len(items)) - 1
+    if helpers < 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, items))
+    tickets, results, failed = itertools.count(), dict[int, Result](), threading.Event()
+
+    def work() -> None:
+        try:
+            while not failed.is_set() and (index := next(tickets)) < len(items):
+                results[index] = function(items[index])
+        except BaseException:  # Ctrl-C too
+            failed.set()
+            raise
+
+    with ThreadPoolExecutor(helpers) as pool:
+        others = [pool.submit(work) for _ in range(helpers)]
+        work()
+        for other in others:
+            other.result()
+    return [results[index] for index in range(len(items))]
 
 
 def map_runs(function: Callable[[slice], Result], count: int, size: int) -> list[Result]:
