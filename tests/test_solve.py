@@ -54,12 +54,13 @@ def test_message_passing_finishes_although_entries_leave_the_support_late():
 
 
 @pytest.mark.parametrize("kind", ["dct", "hadamard", "fourier"])
+@pytest.mark.parametrize("n", [256, 251])
 @pytest.mark.parametrize("nonnegative", [False, True])
-def test_a_fast_operator_gives_the_answer_of_its_entries(kind, nonnegative, rng):
-    A = getattr(sc.operators, kind)(256, 128, rng=rng)
-    y, penalty = A @ rng.random(256) ** 9, sc.L1(weights=rng.uniform(0.2, 3, 256), nonnegative=nonnegative)
+def test_a_fast_operator_gives_the_answer_of_its_entries(kind, n, nonnegative, rng):
+    A = getattr(sc.operators, kind)(n, 128, rng=rng)
+    y, penalty = A @ rng.random(n) ** 9, sc.L1(weights=rng.uniform(0.2, 3, n), nonnegative=nonnegative)
     fast, dense = (sc.solve(own, y, 0.05, penalty=penalty, tol=1e-10) for own in (A, A.toarray()))
-    assert fast.x == approx(dense.x, abs=1e-6) and np.array_equal(fast.x, fast.coefficients)
+    assert fast.x == approx(dense.x, abs=1e-6) and fast.method.startswith("vector message passing")
 
 
 @given(st.lists(st.integers(-4, 4), min_size=2, max_size=40), st.floats(0.01, 20))
@@ -69,6 +70,13 @@ def test_denoising_a_line_meets_the_conditions_for_least_variation(levels, lam):
     tension, jumps = np.cumsum(x - y) / lam, np.diff(x)
     assert tension[-1] == approx(0, abs=1e-4) and np.abs(tension).max() <= 1 + 1e-4
     assert tension[:-1] @ jumps == approx(np.abs(jumps).sum(), abs=1e-4)
+
+
+def test_splitting_gets_through_a_problem_that_is_nearly_a_linear_program(rng):
+    A = sc.operators.dct(10_000, 4000, rng=rng)
+    y = A @ rng.standard_normal(10_000) ** 3
+    solution = sc.solve(A, y, 1e-4)
+    assert solution.certified and "Douglas-Rachford" in solution.method
 
 
 def test_a_long_line_under_total_variation_takes_few_iterations(rng):

@@ -106,7 +106,7 @@ def choose(task: Task, basis: Any = "auto", denoiser: Any = None, *, check_error
     task = _within_range(task)
     candidates, models = _candidates(task, basis, denoiser)
     fault = cache(lambda synthesis: mixing_fault(task.resolvent, synthesis))
-    if len(candidates) > 2 and task.readings.size > _FEW_READINGS and not fault(None):
+    if len(candidates) > 2 and not fault(None):
         plain = _plainly_sparse(task, [prior for prior in candidates if prior.name == "identity"])
         if plain is not None:
             return plain
@@ -131,11 +131,12 @@ def choose(task: Task, basis: Any = "auto", denoiser: Any = None, *, check_error
 
 def _plainly_sparse(task: Task, sparse_priors: list[priors.Prior]) -> Choice | None:
     """The sparse estimate of scattered spikes, in which no other prior could find anything to gain from."""
-    if not _is_scattered(task, sparse_priors[-1].start(task).run(1, 0)):
+    are_few = task.readings.size <= _FEW_READINGS  # then a first look shows nothing, and an estimate flatters
+    if not are_few and not _is_scattered(task, sparse_priors[-1].start(task).run(1, 0)):
         return None
     choice = priors.race(task, sparse_priors)[1]
-    is_plain = np.all(_nmse_db(choice.estimate) < _POOR_DB) and _is_scattered(task, choice.estimate)
-    return choice if is_plain else None
+    is_good = np.all(_nmse_db(choice.estimate) < (_SETTLED_DB if are_few else _POOR_DB))
+    return choice if is_good and _is_scattered(task, choice.estimate) else None
 
 
 def _is_scattered(task: Task, estimate: Estimate) -> bool:

@@ -12,9 +12,8 @@ from ..arrays import Array, is_complex, is_foreign, like, namespace, to_numpy, u
 from ..operators import Operator
 from ..operators.bases import as_basis
 from ..operators.convert import checked_system, in_basis
-from ..operators.transforms import Subsampled
 from ..parallel import as_worker, thread_map
-from ..penalties import L0, TV, ElasticNet, as_penalty
+from ..penalties import L0, TV, as_penalty
 from .constrained import constrained
 from .dispatch import minimise
 from .outcome import Outcome
@@ -138,17 +137,6 @@ def pose(
     return Problem(workspace, readings, ones, penalty), synthesis, several
 
 
-def _unshuffled(problem: Problem) -> tuple[Problem, Operator | None]:
-    """Most penalties are blind to a fast operator's flips and shuffle, which then need not be iterated."""
-    operator, penalty = problem.operator, problem.penalty
-    is_blind = isinstance(penalty, ElasticNet | L0) and not penalty.nonnegative
-    if not (is_blind and isinstance(operator, Subsampled) and operator.length == operator.shape[1]):
-        return problem, None
-    if penalty.weights is not None:
-        penalty = penalty.with_weights(np.abs(operator.right.forward(penalty.weights)))
-    return replace(problem, workspace=Workspace(operator.left), penalty=penalty), operator.right
-
-
 def _solve_rows(problem: Problem, bounds: np.ndarray, tol: float, report: Reporter | None = None) -> Outcome:
     """Solve every row: penalised where its λ is positive, and otherwise within its entry of `bounds`."""
     is_count = isinstance(problem.penalty, L0)
@@ -191,9 +179,7 @@ def solve_checked(
     batch: tuple[int, ...] = (),
 ) -> Solution:
     """Solve a posed problem, with the signals' axis reshaped to `batch`, or raise `ConvergenceError`."""
-    problem, shuffle = _unshuffled(problem)
     outcome = _solve_rows(problem, bounds, tol, report)
-    outcome.x = outcome.x if shuffle is None else shuffle.backward(outcome.x)
     has_dual = problem.penalty.has_conjugate
     shortfall = np.maximum(outcome.gap, outcome.infeasibility)
     reached = bool(np.all(shortfall <= tol))

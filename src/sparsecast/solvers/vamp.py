@@ -3,7 +3,7 @@
 It is quick wherever the matrix mixes well, and gives up where it does not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,14 +22,18 @@ from ..arrays import (
     take_rows,
     to_numpy,
 )
+from ..operators.transforms import Subsampled
 from ..penalties import ElasticNet
+from .problem import Workspace
 from .run import Run
 from .splitting import Iterate
 
+NAME = "vector message passing"
 _ITERATIONS = 3000
 _PATIENCE = 100
 _LEEWAY = 0.03  # how far the gain may stray from the theory's, to keep the fixed point exact
 _SINGLE_FLOOR = 1.5e-6
+_PROHIBITIVE = 1e6
 
 
 @dataclass
@@ -44,7 +48,29 @@ class _Messages(Iterate):
 
 
 def vamp(run: Run) -> None:
-    state, steering = _first_iterate(run)
+    problem, rows = run.problem.select(run.pending), run.pending
+    operator, penalty = problem.operator, problem.penalty
+    n, is_net = operator.shape[1], isinstance(penalty, ElasticNet)
+    weight = float(np.mean(penalty.l1_weights(n))) if is_net else 1.0
+    if not (isinstance(operator, Subsampled) and is_net and weight and not penalty.nonnegative):
+        _pass_messages(run, weight)
+        return
+    # This penalty is blind to the operator's flips and shuffle, so they need not be iterated. A transform
+    # that is longer than the signal keeps its orthogonal rows if the spare entries are priced out.
+    shuffle = operator.right
+    if penalty.weights is not None or operator.length > n:
+        spare = shuffle.forward(np.ones(n)) == 0
+        weights = np.abs(shuffle.forward(penalty.l1_weights(n))) + _PROHIBITIVE * weight * spare
+        penalty = penalty.with_weights(weights / penalty.l1_ratio)
+    plain = replace(problem, workspace=Workspace(operator.left), penalty=penalty)
+    inner_run = Run(plain, run.tol, shuffle.forward(take_rows(run.x, rows)), run.report)
+    _pass_messages(inner_run, weight)
+    run.submit(NAME, rows, shuffle.backward(inner_run.x), inner_run.iterations)
+
+
+def _pass_messages(run: Run, weight: float) -> None:
+    """`weight` is that of a typical entry in the penalty."""
+    state, steering = _first_iterate(run, weight)
     resolvent, n = state.problem.workspace.resolvent, state.r.shape[1]
     trigger = 0.3 * run.tol  # on the change of r, relative to the pull λ of one entry
     least, earlier, least_at, spent = np.inf, (np.inf, np.inf), 0, 0
@@ -61,7 +87,7 @@ def vamp(run: Run) -> None:
         earlier, patience = (earlier[1], worst), min(least_at + _PATIENCE, _ITERATIONS - 2)
         stalled = not worst < 1e4 * least or iteration > patience
         if stalled or (worst < trigger and not is_single(state.r)) or (spent == 50 and run.report):
-            gap = run.submit("vector message passing", state.rows, cast(state.denoise()), spent).gap
+            gap = run.submit(NAME, state.rows, cast(state.denoise()), spent).gap
             if stalled or np.all(gap <= run.tol):
                 return
             trigger, spent = min(trigger, worst * min(0.7, 0.7 * run.tol / gap.max())), 0
@@ -69,11 +95,11 @@ def vamp(run: Run) -> None:
 
 
 class _Steering(NamedTuple):
-    weight: float  # of a typical entry in the penalty
+    weight: float
     safe_threshold: float  # in noise deviations: it keeps the support below m
 
 
-def _first_iterate(run: Run) -> tuple[_Messages, _Steering]:
+def _first_iterate(run: Run, weight: float) -> tuple[_Messages, _Steering]:
     rows = run.pending
     problem = run.problem.select(rows)
     resolvent, penalty, (m, n) = problem.workspace.resolvent, problem.penalty, problem.operator.shape
@@ -86,7 +112,7 @@ def _first_iterate(run: Run) -> tuple[_Messages, _Steering]:
     gain = 1 / resolvent.freedom(1 / step)
     state.move = resolvent.unstretch(state.fit(anchor, step) * column(gain, anchor), gain)
     state.r = anchor + state.move
-    weight, occupancy = float(np.mean(penalty.l1_weights(n))) if is_net else 1.0, 0.55 * min(m / n, 1)
+    occupancy = 0.55 * min(m / n, 1)
     threshold = np.sqrt(-np.log(occupancy)) if is_complex(readings) else -ndtri(occupancy / 2)
     steering = _Steering(weight or 1.0, threshold * (weight > 0) * np.sqrt(max(1 - m / n, 0.1)))
     noise = np.sqrt(energy(state.move) / n)
