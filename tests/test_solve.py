@@ -304,12 +304,20 @@ def test_an_interrupt_stops_the_solve_and_leaves_it_usable(system):
     assert sc.solve(A, y, 0.01, progress=True).certified
 
 
-@pytest.mark.parametrize("kind", ["dense", "batch", "hadamard", "fourier"])
+def test_the_fallback_runs_in_other_array_libraries_too(rng):
+    A, y = sc.operators.hadamard(128, 64, rng=rng), rng.standard_normal(64)
+    solution = sc.solve(A, array_api_strict.asarray(y, device=array_api_strict.Device("device1")), 1e-5)
+    assert "Douglas-Rachford" in solution.method
+    assert solution.objective == approx(sc.solve(A, y, 1e-5).objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("kind", ["dense", "batch", "hadamard", "fourier", "dct"])
 def test_other_array_libraries_keep_their_device(kind, rng):
     device = array_api_strict.Device("device1")  # it refuses to become a NumPy array, as a GPU's does
     is_dense = kind in ("dense", "batch")
-    A = sc.Gaussian(0.5).sample(256, rng=rng) if is_dense else getattr(sc.operators, kind)(256, 128, rng=rng)
-    X = np.stack([sc.Sparse(0.1).sample(256, rng=rng) for _ in range(3)], axis=1)
+    n = 256 if is_dense else 8200
+    A = sc.Gaussian(0.5).sample(n, rng=rng) if is_dense else getattr(sc.operators, kind)(n, n // 2, rng=rng)
+    X = np.stack([sc.Sparse(0.1).sample(n, rng=rng) for _ in range(3)], axis=1)
     y = A @ (X if kind == "batch" else X[:, 0])
     moved = array_api_strict.asarray(A, device=device) if is_dense else A
     solution = sc.solve(moved, array_api_strict.asarray(y, device=device), 0.02)

@@ -57,7 +57,7 @@ class Settings:
         )
         size = max(1, _CHUNK_ENTRIES // (cost * self.source.channel_count))
 
-        keep_freed_memory(_CHUNK_ENTRIES * 8)
+        keep_freed_memory(8 * cost * min(size, self.lam.size))
 
         def run(points: slice) -> Array:
             with np.errstate(all="ignore"):  # a state that overflows fails verification
