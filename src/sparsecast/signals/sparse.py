@@ -35,14 +35,15 @@ class Sparse(Signal):
 
     def fill(self, support: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Signals that are non-zero just where `support` is true."""
-        size = int(np.count_nonzero(support))
-        signals = np.zeros(support.shape, np.complex128 if self.complex else float)
+        places = np.flatnonzero(support)
+        size = places.size
+        signals = np.zeros(support.size, np.complex128 if self.complex else float)
         if self.nonzero is None:
-            signals[support] = standard_normal(rng, size, self.complex)
+            signals[places] = standard_normal(rng, size, self.complex)
         else:
             values = self.nonzero.draw(size, rng)
-            signals[support] = values * np.exp(2j * np.pi * rng.random(size)) if self.complex else values
-        return signals
+            signals[places] = values * np.exp(2j * np.pi * rng.random(size)) if self.complex else values
+        return signals.reshape(support.shape)
 
     def mixture(self, stretches: np.ndarray, *, complex_: bool, smooth: bool) -> Mixture:
         law = self.nonzero

@@ -141,12 +141,16 @@ def _follow_each(
             for a in range(k - 1, -1, -1):
                 direction[a] /= factor[a, a]
                 _subtract(direction, direction[a], factor[a], a)
-                _subtract(drift, direction[a], gram[active[a]], p)
+            for a in range(0, k, 2):  # two rows at a time, to halve the passes over `drift`
+                b = min(a + 1, k - 1)
+                first, second, one, two = active[a], active[b], direction[a], direction[b] * (b > a)
+                for j in range(p):
+                    drift[j] -= one * gram[first, j] + two * gram[second, j]
 
             length, entering, leaving = remaining, -1, -1
             for j in range(p):
-                room, speed = lam * weights[j] - np.sign(drift[j]) * pull[j], abs(drift[j])
-                if room < length * speed and state[j] == _RESTING and speed > 0:
+                room, speed = lam * weights[j] - np.copysign(1.0, drift[j]) * pull[j], abs(drift[j])
+                if (room < length * speed) & (state[j] == _RESTING) & (speed > 0):  # one branch, rarely taken
                     backwards = j == just_left and drift[j] * signs[j] > 0
                     if not (backwards or (nonnegative and drift[j] < 0)):
                         length, entering = max(room, 0.0) / speed, j
