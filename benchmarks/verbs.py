@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from scipy.stats import ortho_group
+from threadpoolctl import threadpool_limits
 
 import sparsecast as sc
 
@@ -88,7 +89,6 @@ def simulation(seed):
 def race_simulation(case, signal, ensemble, n, noise_var, trials, seed, sampler=None):
     """`trials` is ours and the peer's. Both times are scaled to a standard error of 1%."""
     from sklearn.linear_model import Lasso
-    from threadpoolctl import threadpool_limits
 
     rng, lam = np.random.default_rng(seed), sc.predict(signal, ensemble, noise_var=noise_var).lam
 
@@ -113,10 +113,12 @@ def race_cross_validation(m, n, seed):
 
     A = sc.Gaussian(m / n).sample(n, rng=seed)
     y, X = instance(A, 0.1, 1e-3, seed + 1), np.asfortranarray(A)
-    rivals = {
-        "scikit-learn's LassoCV": median_time(lambda: LassoCV(fit_intercept=False, n_jobs=-1).fit(X, y)),
-        "celer's cross-validation": median_time(lambda: peers.celer_cross_validation(X, y)),
-    }
+    # The folds already fill the cores. Leaving the block also undoes any limit that their threads left on.
+    with threadpool_limits(1):
+        rivals = {
+            "scikit-learn's LassoCV": median_time(lambda: LassoCV(fit_intercept=False, n_jobs=-1).fit(X, y)),
+            "celer's cross-validation": median_time(lambda: peers.celer_cross_validation(X, y)),
+        }
     ours = median_time(lambda: sc.recover(A, y))
     return Result(f"`recover`, dense {m} x {n}", ours, rivals, memory=peak_memory(lambda: sc.recover(A, y)))
 
@@ -124,7 +126,7 @@ def race_cross_validation(m, n, seed):
 def recovery(seed):
     """`recover`, with no hints but the shape.
 
-    The peers run with their defaults, on all cores. celer's `LassoCV` does not start under scikit-learn 1.9,
+    The peers run with their defaults, a fold to a core. celer's `LassoCV` does not start under scikit-learn 1.9,
     so the same folds and values of λ go through its `celer_path`. The image is that of S6,
     with PyProximal set as there.
     """
