@@ -126,9 +126,9 @@ def race_cross_validation(m, n, seed):
 def recovery(seed):
     """`recover`, with no hints but the shape.
 
-    The peers run with their defaults, a fold to a core. celer's `LassoCV` does not start under scikit-learn 1.9,
-    so the same folds and values of λ go through its `celer_path`. The image is that of S6,
-    with PyProximal set as there.
+    The peers run with their defaults, a fold to a core. celer's `LassoCV` does not start under scikit-learn
+    1.9, so the same folds and values of λ go through its `celer_path`. The image is that of S6, with
+    PyProximal set as there.
     """
     dense = race_cross_validation(1024, 2048, seed)
     dense.target, dense.note = 5, "target 5x"

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy.optimize import linprog
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import sparsecast as sc
 from sparsecast.files.atomic import load_archive
@@ -144,3 +145,20 @@ def test_a_dask_run_that_loses_a_worker():
         os.kill(victim, 9)
         assert not run.done()
         assert run.result().mse == small(trials=100_000).mse
+
+
+def test_workers_get_one_blas_thread_and_the_callers_limit_comes_back():
+    seen = set()
+
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    class Watched(sc.Gaussian):
+        def draw(self, m, n, rng):
+            seen.update(blas_threads())
+            return super().draw(m, n, rng)
+
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        sc.simulate(sc.Sparse(0.1), Watched(0.5), 60, noise_var=0.01, trials=200, rng=0)
+        assert seen == {1} and blas_threads() == before

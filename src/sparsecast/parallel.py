@@ -13,9 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
-_lock = threading.Lock()
-_holders = 0
-_limiter: Any = None
+_limiting = threading.Lock()
 
 
 def cores() -> int:
@@ -63,19 +61,19 @@ def _thread_pools() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The limit is process-wide, so the last thread to leave lifts it."""
-    global _holders, _limiter
-    with _lock:
-        if _holders == 0:
-            _limiter = _thread_pools().limit(limits=1, user_api="blas")
-        _holders += 1
-    try:
+    """Hold BLAS to one thread in the whole process, unless that is already being done.
+
+    threadpoolctl lets only the thread that set a limit lift it. So whoever starts workers must hold the
+    limit for them, or it would end with the first worker to finish.
+    """
+    if not _limiting.acquire(blocking=False):
         yield
+        return
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
     finally:
-        with _lock:
-            _holders -= 1
-            if _holders == 0:
-                _limiter.restore_original_limits()
+        _limiting.release()
 
 
 @contextmanager

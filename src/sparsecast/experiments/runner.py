@@ -16,7 +16,7 @@ import numpy as np
 
 from ..arrays import Seed
 from ..files.atomic import PathLike, load_archive, save_archive
-from ..parallel import as_worker, cores
+from ..parallel import as_worker, cores, one_blas_thread
 from ..progress import progress_bar
 
 CHECKPOINT_VERSION = 1
@@ -49,7 +49,7 @@ def run_chunks(
             )
 
     in_flight: deque[Future[np.ndarray]] = deque()
-    with ExitStack() as stack:
+    with one_blas_thread(), ExitStack() as stack:
         window = _IN_FLIGHT_ELSEWHERE
         if executor is None:
             executor, window = stack.enter_context(ThreadPoolExecutor(cores())), 4 * cores()

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from ..arrays import decibels, energy, probe_rng, standard_normal
 from ..experiments import Simulation
-from ..parallel import as_worker, thread_map
+from ..parallel import as_worker, one_blas_thread, thread_map
 from ..recovery.recover import choose
 from ..recovery.task import Task
 from ..signals import Empirical
@@ -87,4 +87,5 @@ class Calibration:
                 found = choose(Task(A, A @ x + noise, sides, "C", None, False), self.basis, check_error=False)
             return float(energy(found.estimate.x[0] - x)) / brief.n, float(energy(x)) / brief.n, found.basis
 
-        return thread_map(trial, range(count))
+        with one_blas_thread():
+            return thread_map(trial, range(count))

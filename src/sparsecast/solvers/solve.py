@@ -12,7 +12,7 @@ from ..arrays import Array, is_complex, is_foreign, like, namespace, to_numpy, u
 from ..operators import Operator
 from ..operators.bases import as_basis
 from ..operators.convert import checked_system, in_basis
-from ..parallel import as_worker, thread_map
+from ..parallel import as_worker, one_blas_thread, thread_map
 from ..penalties import L0, TV, as_penalty
 from .constrained import constrained
 from .dispatch import minimise
@@ -167,7 +167,8 @@ def _in_batches(problem: Problem, tol: float, report: Reporter | None) -> list[O
         with as_worker():
             return Outcome.of(minimise(problem.select(rows), tol, None, report))
 
-    return thread_map(run, np.array_split(np.arange(count), count // size))
+    with one_blas_thread():
+        return thread_map(run, np.array_split(np.arange(count), count // size))
 
 
 def solve_checked(
