@@ -1,6 +1,6 @@
 """Forward differences on a grid, which stop at its edge, and the Laplacian that they make."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,9 @@ class Differences:
 
     def of(self, values: np.ndarray) -> np.ndarray:
         field = np.empty((len(self.sides), *values.shape), values.dtype)
-        for part, (behind, ahead, edge) in zip(field, self._cuts, strict=True):
-            np.subtract(values[ahead], values[behind], out=part[behind])
+        flat = values.ravel()  # one long loop is quicker than one for each row
+        for part, stride, (_, _, edge) in zip(field, (*self.sides[1:], 1), self._cuts, strict=True):
+            np.subtract(flat[stride:], flat[:-stride], out=part.ravel()[:-stride])
             part[edge] = 0
         return field
 
@@ -34,11 +35,8 @@ class Differences:
 
     def smooth(self, values: np.ndarray, shift: float) -> np.ndarray:
         """(DᵀD + shift)⁻¹, which the DCT makes diagonal. With no shift the mean is dropped."""
-        eigenvalues = _laplacian(self.sides, values.real.dtype) + shift
-        if shift == 0:
-            eigenvalues.flat[0] = np.inf
         spectrum = scipy.fft.dctn(values, axes=self.axes)
-        spectrum /= eigenvalues
+        spectrum *= _gains(self.sides, shift, values.real.dtype)
         return scipy.fft.idctn(spectrum, axes=self.axes, overwrite_x=True)
 
     def matrices(self) -> list[Any]:
@@ -63,7 +61,9 @@ def lengths(field: np.ndarray, isotropic: bool = True) -> np.ndarray:
     return np.sqrt(squares[:1] + squares[1:])
 
 
-@cache
-def _laplacian(sides: tuple[int, ...], dtype: Any) -> np.ndarray:
+@lru_cache(4)
+def _gains(sides: tuple[int, ...], shift: float, dtype: Any) -> np.ndarray:
     lines = [2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in sides]
-    return (lines[0] if len(lines) == 1 else np.add.outer(*lines)).astype(dtype)
+    eigenvalues = (lines[0] if len(lines) == 1 else np.add.outer(*lines)) + shift
+    eigenvalues.flat[0] = shift or np.inf
+    return (1 / eigenvalues).astype(dtype)

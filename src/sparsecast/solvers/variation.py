@@ -141,7 +141,7 @@ def variation_splitting(run: Run, iterations: int = 50_000) -> None:
             next_check, spent = (
                 iteration
                 + _PERIOD
-                * max(2, int(iteration * np.clip(0.15 * np.log(gap / run.tol), 0.1, 0.5) / _PERIOD)),
+                * max(2, int(iteration * np.clip(0.15 * np.log(gap / run.tol), 0.1, 1.0) / _PERIOD)),
                 0,
             )
             if gap < _SINGLE_PRECISION_GAP or iteration > 1000:
