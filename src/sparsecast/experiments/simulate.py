@@ -10,6 +10,7 @@ from ..arrays import Seed, decibels, describe, energy, standard_normal
 from ..ensembles import Ensemble
 from ..ensembles.measured import NotCoveredError
 from ..files.atomic import PathLike
+from ..metrics import nmse_db
 from ..operators import Operator, as_operator
 from ..operators.convert import in_basis
 from ..operators.core import Matrix
@@ -126,10 +127,8 @@ def simulate(
     mse = errors / trials
     scatter = max(squares - 2 * mse * products + mse**2 * squared_sizes, 0)
     stderr = np.sqrt(scatter * groups / (groups - 1)) / trials if groups > 1 else np.nan
-    nmse_db = float(decibels(mse / power if power else np.inf if mse else 0))
-    return Simulation(
-        float(mse), float(stderr), nmse_db, float(successes / trials), lam, n, trials, prediction
-    )
+    level = float(nmse_db(mse, power))
+    return Simulation(float(mse), float(stderr), level, float(successes / trials), lam, n, trials, prediction)
 
 
 def _estimator(

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array, decibels, describe, unwrap
 from ..ensembles import ScalarStage
+from ..metrics import nmse_db
 from .fixed_point import Settings
 from .scalar import ScalarChannel
 
@@ -52,8 +53,7 @@ class Prediction:
     @property
     def nmse_db(self) -> Array:
         """10 log10(mse / signal power)."""
-        with np.errstate(all="ignore"):
-            return unwrap(decibels(np.where(np.asarray(self.mse) == 0, 0, np.divide(self.mse, self.power))))
+        return unwrap(nmse_db(self.mse, self.power))
 
     @cached_property
     def block_mse(self) -> np.ndarray:
