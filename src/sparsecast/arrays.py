@@ -13,12 +13,15 @@ _NATIVE = (np.ndarray, np.generic, int, float, complex, list, tuple)
 
 
 def is_foreign(x: object) -> bool:
-    """Whether `x` belongs to an array library other than NumPy."""
+    """Whether `x` is worked on in an array library other than NumPy.
+
+    Dask's arrays are not: each step of a solver needs values, so they are computed once, into NumPy.
+    """
     if isinstance(x, _NATIVE):
         return False
-    from array_api_compat import is_array_api_obj
+    from array_api_compat import is_array_api_obj, is_dask_array
 
-    return is_array_api_obj(x)
+    return is_array_api_obj(x) and not is_dask_array(x)
 
 
 def namespace(x: Array) -> Any:
@@ -40,11 +43,28 @@ def is_single(x: Array) -> bool:
 
 
 def cast(x: Array, *, single: bool = False, to_complex: bool = False) -> Array:
-    """`x` in single or double precision. Complex stays complex."""
+    """`x` in single or double precision. Complex stays complex. Every user's array comes in through here."""
     xp = namespace(x)
+    if xp is not np:
+        x = _workable(x)
     if to_complex or is_complex(x):
         return xp.astype(x, xp.complex64 if single else xp.complex128, copy=False)
     return xp.astype(x, xp.float32 if single else xp.float64, copy=False)
+
+
+def _workable(x: Array) -> Array:
+    """Another library's array, free of its graph of gradients and on a device that has float64."""
+    from array_api_compat import is_cupy_array, is_torch_array
+
+    if is_cupy_array(x) and not hasattr(type(x), "mT"):
+        raise TypeError("CuPy's arrays need CuPy 14 or later; upgrade it, or pass cupy.asnumpy(array)")
+    if not is_torch_array(x):
+        return x
+    if "strided" not in str(x.layout):
+        raise TypeError(
+            "PyTorch's sparse tensors are not supported; pass .to_dense(), or a SciPy sparse array"
+        )
+    return x.detach().cpu() if x.device.type == "mps" else x.detach()  # Apple's GPU has no float64
 
 
 def like(values: Array, model: Array) -> Array:
@@ -52,6 +72,8 @@ def like(values: Array, model: Array) -> Array:
     if type(model) is np.ndarray and type(values) is np.ndarray and values.dtype == model.dtype:
         return values
     xp = namespace(model)
+    if namespace(values) is not xp:  # PyTorch takes no read-only or reversed view
+        values = to_numpy(values) if xp is np else np.require(to_numpy(values), requirements=["C", "W"])
     moved = xp.asarray(values, device=model.device)
     if xp.isdtype(moved.dtype, ("integral", "bool")):
         return moved
