@@ -6,7 +6,7 @@ from importlib import import_module
 
 import numpy as np
 
-from ..arrays import Array, is_complex
+from ..arrays import Array, is_complex, take_rows
 from ..penalties import ElasticNet
 from .douglas_rachford import douglas_rachford
 from .problem import Problem
@@ -52,6 +52,7 @@ def _lazy(module: str, name: str) -> Callable[..., None]:
 amp, homotopy = _lazy("amp", "amp"), _lazy("homotopy", "homotopy")
 coordinate_descent, interior = _lazy("coordinate", "coordinate_descent"), _lazy("interior", "interior")
 variation_splitting = _lazy("variation", "variation_splitting")
+descend_from_bayes = _lazy("bayes_start", "descend_from_bayes")
 proximal_gradient = _lazy("proximal_gradient", "proximal_gradient")
 
 
@@ -69,6 +70,7 @@ def _methods(run: Run) -> Iterator[Method]:
         return
     if not isinstance(penalty, ElasticNet):
         yield from (
+            descend_from_bayes,
             _try_start,
             vamp,
             partial(douglas_rachford, iterations=20_000 if penalty.has_conjugate else 500),
@@ -100,7 +102,7 @@ def _methods(run: Run) -> Iterator[Method]:
 
 def _try_start(run: Run) -> None:
     """For λ above its largest useful value, or no signal, zero is already the answer."""
-    run.submit("start", run.pending, run.x, 0)
+    run.submit("start", run.pending, take_rows(run.x, run.pending), 0)
     if run.pending.size:
         run.methods.clear()
 

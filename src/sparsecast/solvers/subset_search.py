@@ -1,7 +1,8 @@
 """The l0 penalty. The problem is NP-hard, so the aim is a strong local optimum.
 
-Reweighted l1 proposes supports. Each is improved until no single entry can be added, dropped or swapped for
-another with profit, with the coefficients refitted exactly. Small problems then get random restarts.
+Bayesian message passing and reweighted l1 (Candès, Wakin and Boyd, 2008) propose supports. Each is improved
+until no single entry can be added, dropped or swapped for another with profit, with the coefficients refitted
+exactly. Small problems then get random restarts.
 """
 
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from scipy.linalg import get_blas_funcs
 
 from ..arrays import TINY, energy, like, probe_rng, to_numpy
 from ..penalties import L1
+from .bayes_start import posterior_mean
 from .constrained import constrained, nearest_fit
 from .dispatch import minimise
 from .outcome import Outcome
@@ -19,7 +21,9 @@ from .problem import Problem
 from .proximal_gradient import proximal_gradient
 from .run import Reporter, Run
 
-NAME = "reweighted l1, then subset search"
+NAME = "subset search"
+_SELF_AVERAGING = 500  # unknowns, from which message passing is reliable enough to be the only start
+_CONVINCING = 0.6  # non-zeros for each reading; message passing that has stalled leaves more
 _MAX_POOL = 2500
 _MAX_POOL_ENTRIES = 2**25
 
@@ -43,7 +47,12 @@ def _reweighted(problem: Problem, x: np.ndarray, scale: float) -> Problem:
 def _proposals(problem: Problem) -> list[np.ndarray]:
     column_norm = np.sqrt(problem.operator.mean_column_energy() + TINY)
     threshold = np.sqrt(2 * problem.lam) / column_norm
-    proposals = []
+    mean, penalty = posterior_mean(problem), problem.penalty
+    proposals = [] if mean is None else [penalty.prox(mean, problem.lam[:, None] / column_norm**2)]
+    m, n = problem.operator.shape
+    is_plain = penalty.weights is None and not penalty.nonnegative  # the learned prior knows of neither
+    if proposals and is_plain and n >= _SELF_AVERAGING and np.count_nonzero(proposals[0]) < _CONVINCING * m:
+        return proposals
     for share in (0.4, 1.0):
         x = problem.zeros()
         for softening in (0.5, 1, 1, 1):
@@ -100,7 +109,10 @@ def _sparsest_fit(problem: Problem, bound: float, tol: float, report: Reporter |
     x, allowed = best.x, bound + tol * size
     cost, lam, ratio, starts = problem.penalty.total(x), size**2 / 20, 4.0, [x]
     infeasibility = best.infeasibility
+    mean = posterior_mean(problem) if bound or not _is_unique(x, problem) else None
+    column_energy = problem.operator.mean_column_energy() + TINY
     while (bound or not _is_unique(x, problem)) and lam > (tol * size) ** 2 / 20 and ratio > 1.05:
+        starts += [] if mean is None else [problem.penalty.prox(mean, np.array([[lam / column_energy]]))]
         run = _improve(replace(problem, lam=np.array([lam])), starts, tol, report)
         misfit = np.sqrt(energy(problem.readings - problem.operator.forward(run.x)))
         fits, starts = misfit[0] <= allowed, [best.x, run.x]

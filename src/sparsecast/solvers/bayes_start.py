@@ -1,0 +1,55 @@
+"""A start for non-convex penalties, whose answer is the local minimum next to where they begin.
+
+Bayesian message passing finds a sparse signal from fewer readings than any descent from zero does
+(Krzakala, Mézard, Sausset, Sun and Zdeborová, 2012).
+"""
+
+import numpy as np
+
+from ..arrays import Array, column, energy, like, to_numpy
+from ..operators.mixing import mixing_fault
+from ..signals.learned import LearnedPrior
+from .message_passing import MessagePassing
+from .problem import Problem
+from .proximal_gradient import proximal_gradient
+from .run import Run
+
+NAME = "Bayesian message passing"
+_ITERATIONS = 300  # next to the threshold it takes over a hundred
+_SETTLED = 0.05  # a move, over the estimate's own error, that no longer changes which minimum is nearest
+
+
+def posterior_mean(problem: Problem) -> np.ndarray | None:
+    """Each signal's estimate under a prior learned from its readings, or None if the matrix does not mix."""
+    resolvent = problem.workspace.resolvent
+    if mixing_fault(resolvent):
+        return None
+    rows = to_numpy(problem.readings)[:, None]
+    engines = (MessagePassing(resolvent, row, LearnedPrior(resolvent.rate), None) for row in rows)
+    return np.vstack([engine.run(_ITERATIONS, _SETTLED).x for engine in engines])
+
+
+def descend_from_bayes(run: Run) -> None:
+    """The local minimum next to the posterior mean, or zero where that costs less."""
+    problem = run.problem
+    mean = None if run.is_warm or not _bends_down(problem) else posterior_mean(problem)
+    if mean is None:
+        return
+    start = like(mean, problem.readings)
+    start = problem.penalty.prox(start, column(problem.lam / problem.workspace.largest_eigenvalue, start))
+    descent = Run(problem, run.tol, start, run.report)
+    proximal_gradient(descent)
+    at_zero = energy(problem.readings) / 2 + problem.lam * problem.penalty.total(problem.zeros())
+    x = descent.x * column((descent.objective < at_zero).astype(float), start)
+    run.submit(f"{NAME}, then proximal gradient", run.pending, x, descent.iterations)
+
+
+def _bends_down(problem: Problem) -> bool:
+    """Whether the cost's slope falls anywhere. A user's convex penalty need not say that it is one."""
+    if problem.penalty.convex or problem.penalty.has_conjugate:
+        return False
+    sizes = np.geomspace(1e-12, 1e12, 200)
+    costs: Array = problem.penalty.with_weights(None).value(like(sizes[None], problem.readings))
+    with np.errstate(invalid="ignore"):
+        slopes = np.diff(to_numpy(costs)[0].real) / np.diff(sizes)
+        return bool(np.any(slopes[1:] < 0.999 * slopes[:-1]))
