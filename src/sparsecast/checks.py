@@ -87,12 +87,12 @@ def exactly_one(**options: Any) -> str:
 
 
 def signal_shape(shape: Any, n: int) -> tuple[int, ...]:
-    """The shape of a signal with `n` entries: (n,) unless the user marks an image."""
+    """The shape of a signal with `n` entries: (n,) unless the user gives its sides."""
     if shape is None:
         return (n,)
     sides = tuple(count("each side of shape", side) for side in np.atleast_1d(shape).tolist())
-    if len(sides) not in (1, 2) or math.prod(sides) != n:
-        raise ValueError(f"shape is {sides}; it needs one or two sides whose product is n = {n}")
+    if not sides or math.prod(sides) != n:
+        raise ValueError(f"shape is {sides}; it needs sides whose product is n = {n}")
     return sides
 
 

@@ -32,11 +32,12 @@ def ensemble_of(A: Any, signal: Signal) -> tuple[Ensemble, float]:
             "Measure its error with sparsecast.simulate, which takes any matrix"
         )
     scale, complex_ = float(resolvent.eigenvalues @ resolvent.shares), operator.is_complex
-    is_flat = resolvent.eigenvalues.size == 1
+    is_flat = resolvent.eigenvalues.size == 1 and resolvent.has_independent_rows
     if blocks > 1 and m <= n and (is_flat or m * blocks > n):
         return TOrthogonal(blocks, rate=m / n, complex=complex_), scale
     if is_flat and m <= n:
         return RowOrthogonal(m / n, complex=complex_), scale
+    zeros = max(min(m, n) / n - resolvent.rate, 0)
     return RotationallyInvariant(
-        m / n, resolvent.eigenvalues, weights=resolvent.shares, complex=complex_
+        m / n, [*resolvent.eigenvalues, 0], weights=[*resolvent.shares, round(zeros, 12)], complex=complex_
     ), scale

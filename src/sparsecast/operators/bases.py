@@ -1,4 +1,4 @@
-"""Orthonormal bases in one and two dimensions. Each maps coefficients to the flattened signal."""
+"""Orthonormal bases in any number of axes. Each maps coefficients to the flattened signal."""
 
 import math
 from typing import Any
@@ -8,10 +8,12 @@ import scipy.fft
 
 from .. import checks
 from ..arrays import Array, like, to_numpy
-from .convert import as_operator, notice_orthogonal_rows
-from .core import Operator, orthogonal_rows
+from .convert import as_operator
+from .core import Adjoint, Operator
+from .gram import orthogonal_rows
+from .probing import notice_orthogonal_rows
 
-_COARSEST_SIDE = 8
+_COARSEST_SIDE = 8  # coarser levels hold too few coefficients to be sparse
 
 
 class Basis(Operator):
@@ -19,6 +21,7 @@ class Basis(Operator):
 
     #: The band of each coefficient, from 0 for the coarsest. Coefficients in a band are alike in size.
     bands: np.ndarray
+    sides: tuple[int, ...]
 
     def __init__(self, name: str, sides: tuple[int, ...], order: str) -> None:
         n = math.prod(sides)
@@ -38,19 +41,31 @@ class Basis(Operator):
     def backward(self, y: Array) -> Array:
         return like(flatten(self.analyse(unflatten(to_numpy(y), self.sides, self.order)), self.sides), y)
 
+    def _adjoint(self) -> Operator:
+        analysis = Adjoint(self)
+        if self.order == "F":  # `sides` speaks of signals flattened by rows
+            analysis.sides = self.sides[::-1]
+        return analysis
+
 
 def unflatten(rows: np.ndarray, sides: tuple[int, ...], order: str = "C") -> np.ndarray:
     """Give the last axis the shape `sides`."""
-    if order == "F" and len(sides) == 2:
-        return rows.reshape(*rows.shape[:-1], *sides[::-1]).swapaxes(-1, -2)
+    if order == "F":
+        return _reverse_axes(rows.reshape(*rows.shape[:-1], *sides[::-1]), len(sides))
     return rows.reshape(*rows.shape[:-1], *sides)
 
 
 def flatten(signals: np.ndarray, sides: tuple[int, ...], order: str = "C") -> np.ndarray:
     """The inverse of `unflatten`."""
-    if order == "F" and len(sides) == 2:
-        signals = signals.swapaxes(-1, -2)
+    if order == "F":
+        signals = _reverse_axes(signals, len(sides))
     return signals.reshape(*signals.shape[: -len(sides)], -1)
+
+
+def _reverse_axes(values: np.ndarray, count: int) -> np.ndarray:
+    """A view with the last `count` axes in reverse order."""
+    first = values.ndim - count
+    return values.transpose(*range(first), *reversed(range(first, values.ndim)))
 
 
 class CosineBasis(Basis):
@@ -90,7 +105,8 @@ class WaveletBasis(Basis):
                 [-(-side // 2) for side in level], (-1, *[1] * len(level))
             )
             orientation = np.tensordot(2 ** np.arange(len(level)), is_detail, 1)
-            bands[_corner(level)] = np.where(orientation, 4 * (len(self.levels) - depth) + orientation, 0)
+            first_band = 2 ** len(level) * (len(self.levels) - depth)
+            bands[_corner(level)] = np.where(orientation, first_band + orientation, 0)
         self.bands = np.unique(bands.ravel(), return_inverse=True)[1]
 
     def analyse(self, signals: np.ndarray) -> np.ndarray:
@@ -127,7 +143,7 @@ def _corner(sides: tuple[int, ...]) -> tuple[Any, ...]:
 
 
 def basis(name: str, shape: Any, *, order: str = "C") -> Basis:
-    """The DCT (`"dct"`) or an orthogonal wavelet (`"haar"`, `"db4"`, `"sym8"`, …) for a signal or image.
+    """The DCT (`"dct"`) or an orthogonal wavelet (`"haar"`, `"db4"`, `"sym8"`, …) for signals of any shape.
 
     `basis(...) @ coefficients` is the flattened signal, and `A @ basis(...)` acts on coefficients.
     """

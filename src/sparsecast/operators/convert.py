@@ -2,6 +2,7 @@
 
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import scipy.sparse
@@ -19,12 +20,13 @@ from ..arrays import (
     standard_normal,
     to_numpy,
 )
-from .core import Matrix, Operator, Product, by_parts, orthogonal_rows
-from .pieces import RealInput, split_parts
+from .core import Matrix, Operator, Product, by_parts
+from .probing import notice_orthogonal_rows
+from .real import for_real_signals
 
 # Users' operators may compute in single precision, so probes allow for its rounding.
 _ADJOINT_TOLERANCE = 1e-4
-_ORTHOGONALITY_TOLERANCE = 1e-11
+_checked: WeakSet[Operator] = WeakSet()  # instances of users' own subclasses
 
 
 class Foreign(Operator):
@@ -55,9 +57,14 @@ class Foreign(Operator):
 def as_operator(A: Any) -> Operator:
     """An array, sparse matrix, or SciPy or PyLops operator as an `Operator`.
 
-    A foreign operator is probed: its adjoint must be right, and orthogonal rows are noticed.
+    An operator that the user wrote is probed: its adjoint must be right, and orthogonal rows are noticed.
     """
     if isinstance(A, Operator):
+        for part in A.parts():
+            if not (type(part).__module__.startswith("sparsecast.") or part in _checked):
+                check_adjoint(part)
+                notice_orthogonal_rows(part)
+                _checked.add(part)
         return A
     if hasattr(A, "measurements"):
         raise TypeError("A is a design; pass design.operator()")
@@ -104,6 +111,11 @@ def check_adjoint(A: Any) -> None:
         preimage = operator.backward(v)
     except (NotImplementedError, AttributeError, TypeError, RecursionError) as error:
         raise ValueError("A has no working adjoint; give the operator an rmatvec that applies Aᴴ") from error
+    if (np.shape(image), np.shape(preimage)) != (v.shape, u.shape):
+        raise ValueError(
+            f"A gave shapes {np.shape(image)} and {np.shape(preimage)} where {v.shape} and {u.shape} were "
+            "due; forward and backward must act along the last axis, on one signal to a row"
+        )
     if not (np.isfinite(image).all() and np.isfinite(preimage).all()):
         raise ValueError("A gave NaN or inf for finite input; check the operator's matvec and rmatvec")
     left, right = np.vecdot(v, image), np.vecdot(preimage, u)
@@ -114,38 +126,15 @@ def check_adjoint(A: Any) -> None:
         )
 
 
-def notice_orthogonal_rows(operator: Operator) -> None:
-    """Record the frame bound if A Aᴴ acts on a random vector as a multiple of the identity."""
-    m, n = operator.shape
-    if operator.gram is not None or m > n:
-        return
-    probe = standard_normal(probe_rng(), m, operator.is_complex)
-    if operator.is_dense:
-        probe = like(probe, operator.matrix)
-    preimage = operator.backward(probe)
-    bound = float(energy(preimage) / energy(probe))
-    mismatch = energy(operator.forward(preimage) - probe * bound)
-    if bound > 0 and mismatch <= (_ORTHOGONALITY_TOLERANCE * bound) ** 2 * energy(probe):
-        operator.gram = orthogonal_rows(bound)
-
-
-def for_real_signals(operator: Operator, readings: Array) -> tuple[Operator, Array]:
-    """The real problem in which both parts of each complex reading count as readings."""
-    xp = namespace(readings)
-    if not (operator.is_complex or is_complex(readings)):
-        return operator, readings
-    if not operator.is_dense:
-        return RealInput(operator), split_parts(readings)
-    return Matrix(xp.matrix_transpose(split_parts(operator.matrix.mT))), split_parts(readings)
-
-
 def in_basis(operator: Operator, synthesis: Operator | None) -> Operator:
     """The operator that acts on coefficients. A dense matrix stays dense, for the faster methods."""
     if synthesis is None:
         return operator
     if not isinstance(operator.matrix, np.ndarray):
         return Product(operator, synthesis)
-    return Matrix(np.conj(synthesis.backward(np.conj(operator.matrix))))
+    product = Matrix(np.conj(synthesis.backward(np.conj(operator.matrix))), synthesis.sides)
+    product.gram, product.reading_groups = Product(operator, synthesis).gram, operator.reading_groups
+    return product
 
 
 def checked_system(A: Any, y: Any, real: bool) -> tuple[Operator, Array, bool]:

@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from ..arrays import Array, cast, energy, is_complex, is_single, namespace
-from .core import Gram, Operator, orthogonal_rows
+from ..arrays import Array, energy, is_complex, namespace
+from .core import Operator, Selection
+from .gram import Gram, orthogonal_rows
+from .real import split_parts
+
+__all__ = ["Complement", "Diagonal", "Masks", "Selection", "SideBySide", "Transform", "split_parts"]
 
 
 class Transform(Operator):
@@ -22,33 +26,6 @@ class Transform(Operator):
         return coefficients
 
 
-class Selection(Operator):
-    """Picks distinct entries, in the given order."""
-
-    def __init__(self, indices: np.ndarray, n: int) -> None:
-        super().__init__((indices.size, n))
-        self.indices = indices
-        self.gram = orthogonal_rows(1)
-        # The adjoint scatters. It is written as a gather, which the array API has, from a zero-padded copy.
-        self._sources = np.full(n, indices.size)
-        self._sources[indices] = np.arange(indices.size)
-
-    def forward(self, x: Array) -> Array:
-        return _gather(x, self.table("indices", self.indices, x))
-
-    def backward(self, y: Array) -> Array:
-        xp = namespace(y)
-        if self.shape[0] < self.shape[1]:
-            y = xp.concat([y, xp.zeros_like(y[..., :1])], axis=-1)
-        return _gather(y, self.table("sources", self._sources, y))
-
-
-def _gather(x: Array, indices: Array) -> Array:
-    if isinstance(x, np.ndarray):
-        return x.take(indices, axis=-1, mode="wrap")  # skips the bounds check
-    return namespace(x).take(x, indices, axis=x.ndim - 1)
-
-
 class Diagonal(Operator):
     """Multiplies entry by entry with real numbers."""
 
@@ -63,6 +40,9 @@ class Diagonal(Operator):
 
     def backward(self, y: Array) -> Array:
         return self.forward(y)
+
+    def groups_after(self, inner: Operator) -> np.ndarray | None:
+        return inner.reading_groups
 
 
 class SideBySide(Operator):
@@ -91,7 +71,7 @@ class Masks(Operator):
     """A matrix of ±1, shown as 1 and 0."""
 
     def __init__(self, signs: Operator) -> None:
-        super().__init__(signs.shape)
+        super().__init__(signs.shape, sides=signs.sides)
         self.signs = signs
 
     def forward(self, x: Array) -> Array:
@@ -102,45 +82,31 @@ class Masks(Operator):
 
 
 class Complement(Operator):
-    """Coordinates in the space orthogonal to `direction`, by a Householder reflection."""
+    """Coordinates in the space orthogonal to `direction`, by a Householder reflection.
+
+    The reading that leans most along `direction` is the one to go, so that the others change least.
+    """
 
     def __init__(self, direction: np.ndarray) -> None:
         super().__init__((direction.size - 1, direction.size), is_complex(direction))
         self.gram = orthogonal_rows(1)
         mirror = direction / np.linalg.norm(direction)
-        mirror[0] += np.sign(mirror[0]) or 1
+        self._lost = int(np.abs(mirror).argmax())
+        mirror[self._lost] += np.sign(mirror[self._lost])
         self._mirror = mirror * (2 / energy(mirror)) ** 0.5
 
     def forward(self, x: Array) -> Array:
-        return self._reflect(x)[..., 1:]
+        x = self._reflect(x)
+        return namespace(x).concat([x[..., : self._lost], x[..., self._lost + 1 :]], axis=-1)
 
     def backward(self, y: Array) -> Array:
-        return self._reflect(np.concatenate([np.zeros_like(y[..., :1]), y], axis=-1))
+        xp = namespace(y)
+        zero = xp.zeros((*y.shape[:-1], 1), dtype=y.dtype, device=y.device)
+        return self._reflect(xp.concat([y[..., : self._lost], zero, y[..., self._lost :]], axis=-1))
 
-    def _reflect(self, x: np.ndarray) -> np.ndarray:
+    def groups_after(self, inner: Operator) -> np.ndarray | None:
+        return None if inner.reading_groups is None else np.delete(inner.reading_groups, self._lost)
+
+    def _reflect(self, x: Array) -> Array:
         mirror = self.table("mirror", self._mirror, x)
-        return x - np.vecdot(mirror, x)[..., None] * mirror
-
-
-class RealInput(Operator):
-    """A complex operator restricted to real signals: its real part stacked on its imaginary part."""
-
-    def __init__(self, inner: Operator) -> None:
-        super().__init__((2 * inner.shape[0], inner.shape[1]))
-        self.inner = inner
-        self.keeps_precision = inner.keeps_precision
-
-    def forward(self, x: Array) -> Array:
-        return split_parts(self.inner.forward(x))
-
-    def backward(self, y: Array) -> Array:
-        m = self.inner.shape[0]
-        parts = cast(y, single=is_single(y), to_complex=True)
-        return namespace(y).real(self.inner.backward(parts[..., :m] + 1j * parts[..., m:]))
-
-
-def split_parts(values: Array) -> Array:
-    """The real parts followed by the imaginary parts, along the last axis."""
-    xp = namespace(values)
-    values = cast(values, single=is_single(values), to_complex=True)
-    return xp.concat([xp.real(values), xp.imag(values)], axis=-1)
+        return x - namespace(x).vecdot(mirror, x)[..., None] * mirror

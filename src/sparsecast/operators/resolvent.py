@@ -1,53 +1,144 @@
-"""Applying (A Aᴴ + shift I)⁻¹, by the cheapest route that the operator's structure allows."""
+"""Applying (A Aᴴ + shift)⁻¹ and (Aᴴ A + shift)⁻¹, by the cheapest route that the operator allows."""
 
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import TINY, Array, column, conjugate, energy, inner, like, namespace, probe_rng, to_numpy
-from .convert import notice_orthogonal_rows
-from .core import Gram, Matrix, Operator
+from ..arrays import TINY, Array, cast, column, conjugate, energy, is_single, namespace, probe_rng, to_numpy
+from .core import Matrix, Operator, Product
+from .gram import ROUNDING, Gram, zero_rounding
+from .krylov import conjugate_gradients, lanczos
+from .probing import notice_orthogonal_rows, notice_simple_gram
 
-_LANCZOS_STEPS = 30
-_FEW_EIGENVALUES = 5
-_LARGE_GRAM = 1024
+_LANCZOS_STEPS = 30  # nodes enough for the smooth functions of the eigenvalues that solvers average
+_FEW_POWER_STEPS = 8  # each gains a digit, where the next eigenvalue is under a tenth of the top one
 _OUTLIER = 50  # times a typical eigenvalue
-_MAX_CONJUGATE_GRADIENT_STEPS = 200
+_NULL_NODE = 1e-10  # beside the top one: a Lanczos node this small has found the null space
+_NORM_MARGIN = 1.05  # covers eigenvalues above the top Lanczos node, which it nears from below
+_NORM_SLACK = 1.15  # a known bound on the norm is close enough within this factor
+_NORM_SETTLED = 0.01  # the top node's distance from an eigenvalue, relative to itself
+_LEAST_NORM_STEPS = 12  # sooner, a lone top eigenvalue may not have shown yet
 #: An operator is made dense for an eigendecomposition up to this many entries.
 SMALL_OPERATOR = 2**18
 
 
 class Resolvent:
-    """Solves with A Aᴴ + shift I, and holds the law of the eigenvalues of A Aᴴ.
+    """Solves with A Aᴴ + shift and Aᴴ A + shift, and holds the law of their non-zero eigenvalues.
 
-    The law is `eigenvalues` with `shares`, each a count over n: exact for a known or dense Gram matrix, and
-    otherwise a Lanczos quadrature. Directions that a tall A cannot reach are left out of it.
+    The law is `eigenvalues` with `shares`, each a count over n. It is exact if `is_exact`, and otherwise a
+    Lanczos quadrature.
     """
 
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
-        m, n = operator.shape
-        notice_orthogonal_rows(operator)
-        self.gram = operator.gram
-        law = None
-        if self.gram is None and m * n > SMALL_OPERATOR and (m > _LARGE_GRAM or not operator.is_dense):
-            law = _lanczos_law(operator, _FEW_EIGENVALUES + 1 if operator.is_dense else _LANCZOS_STEPS)
-        # With few distinct eigenvalues, as 0/1 masks have, conjugate gradients are exact in as many steps.
-        if law is None or (operator.is_dense and law[0].size > _FEW_EIGENVALUES):
-            self.gram = self.gram or _diagonalise(
-                operator.matrix if operator.is_dense else operator.toarray()
+        is_small = operator.shape[0] * operator.shape[1] <= SMALL_OPERATOR
+        if all(part.is_worth_probing for part in operator.parts()):
+            notice_orthogonal_rows(operator)
+            if not is_small:
+                notice_simple_gram(operator)
+        self.gram, self._normal_gram = operator.gram, operator.normal_gram
+        if not self.is_exact and (is_small or operator.is_dense):
+            matrix = operator.matrix if operator.is_dense else operator.toarray()
+            self.gram, self._normal_gram = _diagonalise(matrix)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether solving takes a fixed few products, with no conjugate gradients."""
+        return self.gram is not None or self._normal_gram is not None
+
+    def solve(self, rows: Array, shift: np.ndarray, guess: Array = None, accuracy: float = 1e-10) -> Array:
+        """(A Aᴴ + shift)⁻¹ on each row, up to what Aᴴ sends to zero. `shift` has one entry a row.
+
+        An exact resolvent drops that part. Otherwise conjugate gradients cut the residual of `guess` by
+        `accuracy`.
+        """
+        operator, shifts = self.operator, _shifts(shift, rows)
+        if self.gram is not None:
+            return self.gram.apply(rows, lambda values: _over(values > 0, values + shifts))
+        if self._normal_gram is not None:
+            return operator.forward(
+                self._normal_gram.apply(
+                    operator.backward(rows), lambda values: _over(values > 0, values * (values + shifts))
+                )
             )
-            self.eigenvalues = self.gram.eigenvalues
-            self.shares = np.full(self.eigenvalues.size, min(m, n) / n / self.eigenvalues.size)
-        else:
-            # Lanczos also counts the m − n eigenvalues of a tall matrix that must be zero.
-            self.eigenvalues = law[0][::-1]
-            self.shares = np.diff(np.minimum(np.cumsum(law[1][::-1]) * m / n, 1), prepend=0)
+        added = column(shift, rows)
+        return conjugate_gradients(
+            lambda v: self._row_gram(v) + added * v, rows, guess, accuracy, lambda v: self._deflate(v, added)
+        )
+
+    def solve_normal(
+        self, x: Array, shift: np.ndarray, guess: Array = None, accuracy: float = 1e-10
+    ) -> Array:
+        """(Aᴴ A + shift)⁻¹ on each row of `x`, at its precision. The other arguments are as for `solve`."""
+        shift = np.atleast_1d(np.asarray(shift, float))
+        if self.is_exact:
+            return self._solve_normal_exactly(self.operator, self._normal_gram, x, shift)
+        added = column(shift, x)
+        x = cast(x, single=is_single(x), to_complex=self.operator.is_complex)
+        solved = conjugate_gradients(lambda v: self.operator.normal(v) + added * v, x, guess, accuracy)
+        return cast(solved, single=is_single(x))
+
+    def _solve_normal_exactly(
+        self, operator: Operator, gram: Gram | None, x: Array, shift: np.ndarray
+    ) -> Array:
+        if gram is not None:
+            shifts = _shifts(shift, x)
+            return gram.apply(x, lambda values: 1 / (values + shifts))
+        if isinstance(operator, Product) and operator.left.normal_gram is not None:
+            left, basis = operator.left, operator.right
+            if basis.shape[0] == basis.shape[1] and basis.frame_bound == 1:
+                return basis.backward(
+                    self._solve_normal_exactly(left, left.normal_gram, basis.forward(x), shift)
+                )
+        # Woodbury's identity.
+        solved = (x - operator.backward(self.solve(operator.forward(x), shift))) / column(shift, x)
+        return cast(solved, single=is_single(x))
+
+    @cached_property
+    def largest(self) -> float:
+        """‖A‖²: exactly, or from just above."""
+        if self.is_exact:
+            return float(self.eigenvalues.max())
+        operator, bound = self.operator, self.operator.norm_bound()
+        start = operator.backward(probe_rng().standard_normal(operator.shape[0]))
+        for nodes, _, distance in lanczos(operator.normal, start, _LANCZOS_STEPS):
+            if bound <= _NORM_SLACK * nodes[-1]:
+                return bound
+            if nodes.size >= _LEAST_NORM_STEPS and distance <= _NORM_SETTLED * nodes[-1]:
+                break
+        return min(bound, _NORM_MARGIN * float(nodes[-1])) + TINY
+
+    @cached_property
+    def _law(self) -> tuple[np.ndarray, np.ndarray]:
+        m, n = self.operator.shape
+        if (gram := self.gram or self._normal_gram) is not None:
+            values, places = np.unique(gram.eigenvalues, return_inverse=True)
+            counts, floor = np.bincount(places, gram.counts(m if gram is self.gram else n)), 0.0
+        else:  # the smaller Gram matrix has the fewer zeros
+            size, apply = (m, self._row_gram) if m <= n else (n, self.operator.normal)
+            *_, (values, weights, _) = lanczos(apply, probe_rng().choice([-1.0, 1.0], size), _LANCZOS_STEPS)
+            counts, floor = weights * size, _NULL_NODE * values[-1]
+        kept = values > floor
+        return (values[kept], counts[kept] / n) if kept.any() else (np.zeros(1), np.array([min(m, n) / n]))
+
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        return self._law[0]
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self._law[1]
 
     @property
     def rate(self) -> float:
         """The rank over n."""
         return float(self.shares.sum())
+
+    @property
+    def has_independent_rows(self) -> bool:
+        """Whether Aᴴ sends nothing to zero, so that `solve` leaves nothing out."""
+        m, n = self.operator.shape
+        return self.rate * n > m - 0.5
 
     @cached_property
     def typical(self) -> float:
@@ -62,22 +153,11 @@ class Resolvent:
     @property
     def strength(self) -> float:
         """A typical reading's power over the signal's."""
-        return self.typical * min(self.operator.shape) / self.operator.shape[0]
+        return self.typical * self.rate * self.operator.shape[1] / self.operator.shape[0]
 
     def freedom(self, shift: np.ndarray) -> np.ndarray:
         """trace(Aᴴ (A Aᴴ + shift)⁻¹ A) / n: the share of directions that the readings pin down."""
         return (self.eigenvalues / (self.eigenvalues + shift[..., None])) @ self.shares
-
-    def solve(self, rows: Array, shift: np.ndarray, guess: Array = None, accuracy: float = 1e-10) -> Array:
-        """(A Aᴴ + shift)⁻¹ on each row, up to what Aᴴ sends to zero. `shift` has one entry a row.
-
-        Without an eigendecomposition, conjugate gradients cut the residual of `guess` by `accuracy`.
-        """
-        if self.gram is None:
-            return self._conjugate_gradients(rows, column(shift, rows), guess, accuracy)
-        gain = like(1 / (self.eigenvalues + shift[:, None]), rows)
-        vectors = self.gram.eigenvectors
-        return rows * gain if vectors is None else vectors.forward(vectors.backward(rows) * gain)
 
     @cached_property
     def outlier(self) -> Operator | None:
@@ -87,8 +167,8 @@ class Resolvent:
             return None
         operator = self.operator
         vector = probe_rng().standard_normal((1, operator.shape[0]))
-        for _ in range(8 if second < 0.1 * top else 30):
-            vector = operator.forward(operator.backward(vector))
+        for _ in range(_FEW_POWER_STEPS if second < 0.1 * top else _LANCZOS_STEPS):
+            vector = self._row_gram(vector)
             vector = vector / np.sqrt(energy(vector))
         return Matrix(vector.conj())
 
@@ -110,60 +190,39 @@ class Resolvent:
         vector = self.operator.backward(self.outlier.toarray().conj())
         return Matrix(vector.conj() / np.sqrt(energy(vector)))
 
-    def _conjugate_gradients(self, rows: Array, shift: Array, guess: Array, accuracy: float) -> Array:
-        def apply(v: Array) -> Array:
-            return self.operator.forward(self.operator.backward(v)) + shift * v
+    def _row_gram(self, rows: Array) -> Array:
+        return self.operator.forward(self.operator.backward(rows))
 
-        def precondition(v: Array) -> Array:
-            """An outlier would otherwise dominate the residual, and the rest would be left unsolved."""
-            if self.outlier is None:
-                return v
-            top = float(self.eigenvalues.max())
-            return v - (top - self.typical) / (top + shift) * self.outlier.backward(self.outlier.forward(v))
-
-        solution = namespace(rows).zeros_like(rows) if guess is None else guess
-        residual = rows if guess is None else rows - apply(guess)
-        direction = precondition(residual)
-        size = inner(residual, direction)
-        goal = accuracy**2 * size
-        for _ in range(_MAX_CONJUGATE_GRADIENT_STEPS):
-            if np.all(size <= goal):
-                break
-            image = apply(direction)
-            curvature = inner(direction, image)
-            length = np.divide(
-                size, curvature, out=np.zeros_like(size), where=(size > goal) & (curvature > 0)
-            )
-            solution = solution + column(length, rows) * direction
-            residual = residual - column(length, rows) * image
-            steepest = precondition(residual)
-            size, previous = inner(residual, steepest), size
-            direction = steepest + column(size / (previous + TINY), rows) * direction
-        return solution
+    def _deflate(self, rows: Array, shift: Array) -> Array:
+        """An outlier would otherwise dominate the residual, and the rest would be left unsolved."""
+        if self.outlier is None:
+            return rows
+        top = float(self.eigenvalues.max())
+        return rows - (top - self.typical) / (top + shift) * self.outlier.backward(self.outlier.forward(rows))
 
 
-def _diagonalise(matrix: Array) -> Gram:
+def _shifts(shift: np.ndarray, rows: Array) -> np.ndarray:
+    """A NumPy column at the precision of `rows`."""
+    return shift.astype(np.float32 if is_single(rows) else np.float64)[:, None]
+
+
+def _over(kept: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """1 / values where `kept`, and 0 elsewhere."""
+    return np.divide(1, values, out=np.zeros_like(values), where=kept)
+
+
+def _diagonalise(matrix: Array) -> tuple[Gram, Gram | None]:
+    """A Aᴴ and, for a tall matrix, Aᴴ A."""
     xp = namespace(matrix)
     m, n = matrix.shape
     if m > n:  # the m x m Gram matrix could be far larger than A
-        vectors, singular_values, _ = xp.linalg.svd(matrix, full_matrices=False)
-        return Gram(to_numpy(singular_values) ** 2, Matrix(vectors))
+        left, singular_values, right = xp.linalg.svd(matrix, full_matrices=False)
+        values = zero_rounding(to_numpy(singular_values)) ** 2
+        return Gram(values, Matrix(left)), Gram(values, Matrix(conjugate(right).mT))
     values, vectors = xp.linalg.eigh(matrix @ conjugate(matrix).mT)
-    return Gram(np.maximum(to_numpy(values), 0), Matrix(vectors))
-
-
-def _lanczos_law(operator: Operator, steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """Gauss quadrature for the eigenvalues of A Aᴴ, as one random vector sees them."""
-    m = operator.shape[0]
-    vector, previous = probe_rng().choice([-1.0, 1.0], m) / np.sqrt(m), np.zeros(m)
-    diagonal, couplings = [], [0.0]
-    for _ in range(min(steps, m)):
-        image = operator.forward(operator.backward(vector))
-        diagonal.append(float(inner(vector, image)))
-        image = image - diagonal[-1] * vector - couplings[-1] * previous
-        couplings.append(float(np.sqrt(energy(image))))
-        if couplings[-1] <= 1e-7 * max(diagonal):
-            break
-        vector, previous = image / couplings[-1], vector
-    values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(couplings[1:-1], -1))
-    return np.maximum(values, 0), vectors[0] ** 2
+    values, eigenvectors = np.array(to_numpy(values)), Matrix(vectors)
+    # Squaring A lost half its digits, so a small eigenvalue is told from 0 by what Aᴴ leaves of its vector.
+    doubtful = np.flatnonzero(values <= ROUNDING * values[-1])
+    if doubtful.size:
+        values[doubtful] = energy(Matrix(matrix).backward(eigenvectors.columns(doubtful)))
+    return Gram(zero_rounding(np.sqrt(values)) ** 2, eigenvectors), None

@@ -7,12 +7,16 @@ import numpy as np
 
 from .. import checks
 from ..arrays import Seed
-from .core import Gram, Operator, Product
+from .core import Matrix, Operator, Product, Selection
 from .fourier_transform import Cosine, Fourier
+from .gram import Gram, zero_rounding
 from .hadamard_transform import Hadamard, hadamard_order
-from .pieces import Diagonal, Selection, SideBySide
+from .pieces import Diagonal, SideBySide
 
 MAX_LENGTH = 2**28
+# Up to so many spare columns, correcting for each costs less than a few steps of conjugate gradients.
+_FEW_SPARE_COLUMNS = 64
+_MAX_SPARE_ENTRIES = 2**22
 TRANSFORMS = {"dct": Cosine, "hadamard": Hadamard, "fourier": Fourier}
 
 
@@ -36,6 +40,26 @@ class Subsampled(Product):
             Product(Diagonal(self.flips * math.sqrt(length / rows.size)), Product(pick, transform)),
             Product(Selection(transform.inputs(places), length).H, Diagonal(signs)),
         )
+
+    def _gram(self) -> Gram | None:
+        """A transform that is longer than the signal falls short of orthogonal rows by its spare columns."""
+        (m, n), bound = self.shape, self.left.frame_bound
+        spare = self.length - n
+        if bound is None or not 0 < spare <= min(
+            _FEW_SPARE_COLUMNS, m - 1, _MAX_SPARE_ENTRIES // self.length
+        ):
+            return super()._gram()
+        columns = self.left.columns(np.flatnonzero(self.right.forward(np.ones(n)) == 0))
+        vectors, lost, _ = np.linalg.svd(columns.T, full_matrices=False)
+        return Gram(zero_rounding(np.r_[bound - lost**2, bound]), Matrix(vectors))
+
+    def _rows(self, indices: np.ndarray) -> Operator:
+        if np.unique(indices).size < indices.size:
+            return Operator._rows(self, indices)
+        flips = self.flips[indices] * math.sqrt(indices.size / self.rows.size)  # keeps each row's scale
+        chosen = Subsampled(self.kind, self.length, self.rows[indices], self.signs, self.places, flips)
+        chosen.sides = self.sides
+        return chosen
 
 
 def dct(n: int, m: int | None = None, *, rng: Seed = None, rows: Any = None) -> Subsampled:

@@ -24,7 +24,7 @@ def ridge(run: Run) -> None:
     for _ in range(20 if resolvent.gram is None else 1):
         multipliers = resolvent.solve(problem.readings, lam, multipliers)
         x = operator.backward(multipliers)
-        dual = multipliers * column(lam, x) if m <= n else None
+        dual = multipliers * column(lam, x) if resolvent.has_independent_rows else None
         if np.all(run.submit("resolvent", rows, x, 1, dual).gap <= run.tol):
             return
 
