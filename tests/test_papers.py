@@ -64,8 +64,8 @@ def test_figure_5(signal, ensemble, errors, l0_lam):
     ridge, lasso, l0 = (
         sc.predict(signal, ensemble, noise_var=0.01, estimator=name) for name in ("l2", "l1", "l0")
     )
-    assert (ridge.mse, lasso.mse, l0.mse) == approx(errors, rel=1e-7)
-    assert (ridge.lam, l0.lam) == approx((0.1, l0_lam), rel=1e-5)
+    assert (ridge.mse, lasso.mse, l0.optimal_mse) == approx(errors, rel=1e-7)
+    assert (ridge.lam, l0.optimal_lam) == approx((0.1, l0_lam), rel=1e-5)
     assert not l0.stable
 
 

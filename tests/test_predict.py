@@ -43,7 +43,7 @@ class TwoLevels(sc.Ensemble):
 def test_closed_forms_agree_with_quadrature(penalty, nonzero):
     signal, ensemble = sc.Sparse(0.08, nonzero), sc.RowOrthogonal(0.6)
     closed, generic = (
-        sc.predict(signal, ensemble, noise_var=0.01, estimator=own, lam=[0.15, 0.4]).mse
+        sc.predict(signal, ensemble, noise_var=0.01, estimator=own, lam=[0.15, 0.4]).optimal_mse
         for own in (penalty, ByProxAlone(penalty))
     )
     assert generic == approx(closed, rel=1e-8)

@@ -9,8 +9,9 @@ import numpy as np
 from .. import checks
 from ..arrays import Seed
 from ..ensembles import Ensemble, Gaussian, Geometric, RowOrthogonal, TOrthogonal
+from ..metrics import nmse_db
 from ..penalties import L0, L1, L2
-from ..signals import Blocks, Sparse
+from ..signals import Blocks, Signal, Sparse
 from ..theory import critical_density, critical_rate, predict, worst_case_rate
 from .extrapolation import Extrapolation, extrapolate
 from .simulate import simulate
@@ -183,16 +184,21 @@ def _ensembles_4(effort: _Effort) -> Figure:
     )
 
 
+def _optimum_db(signal: Signal, ensemble: Ensemble, estimator: str) -> np.ndarray:
+    """The paper draws the global optimum, whether or not a solver reaches it."""
+    prediction = predict(signal, ensemble, noise_var=[0.01], estimator=estimator)
+    return nmse_db(prediction.optimal_mse, prediction.power)
+
+
 def _ensembles_5(effort: _Effort) -> Figure:
     inverse_rates, series = np.linspace(1, 3, 41), []
     for estimator in ("l2", "l1", "l0"):
         for name, kind in (("Gaussian", Gaussian), ("row-orthogonal", RowOrthogonal)):
-            curve = predict(Sparse(0.1), kind(1 / inverse_rates), noise_var=0.01, estimator=estimator).nmse_db
+            curve = _optimum_db(Sparse(0.1), kind(1 / inverse_rates), estimator)
             series.append(Series(f"{estimator}, {name}", inverse_rates, curve, group=estimator))
         patterns = {blocks: Blocks([Sparse(0.1 * blocks)] + [Sparse(0)] * (blocks - 1)) for blocks in (2, 3)}
         points = [
-            predict(signal, TOrthogonal(blocks), noise_var=0.01, estimator=estimator).nmse_db
-            for blocks, signal in patterns.items()
+            _optimum_db(signal, TOrthogonal(blocks), estimator)[0] for blocks, signal in patterns.items()
         ]
         series.append(
             Series(

@@ -6,7 +6,7 @@ Bayesian message passing finds a sparse signal from fewer readings than any desc
 
 import numpy as np
 
-from ..arrays import Array, column, energy, like, to_numpy
+from ..arrays import TINY, Array, column, energy, like, to_numpy
 from ..operators.mixing import mixing_fault
 from ..signals.learned import LearnedPrior
 from .message_passing import MessagePassing
@@ -29,14 +29,24 @@ def posterior_mean(problem: Problem) -> np.ndarray | None:
     return np.vstack([engine.run(_ITERATIONS, _SETTLED).x for engine in engines])
 
 
+def thresholded(problem: Problem, mean: Array) -> Array:
+    """`mean` without the entries that are not worth their cost.
+
+    An entry is worth less than its column's energy suggests, since the other non-zeros can partly stand in.
+    """
+    step = problem.lam / (problem.workspace.resolvent.scale + TINY)
+    kept = np.count_nonzero(to_numpy(problem.penalty.prox(mean, column(step, mean))), axis=1)
+    left = np.maximum(1 - kept / problem.operator.shape[0], 0.5)
+    return problem.penalty.prox(mean, column(step / left, mean))
+
+
 def descend_from_bayes(run: Run) -> None:
     """The local minimum next to the posterior mean, or zero where that costs less."""
     problem = run.problem
     mean = None if run.is_warm or not _bends_down(problem) else posterior_mean(problem)
     if mean is None:
         return
-    start = like(mean, problem.readings)
-    start = problem.penalty.prox(start, column(problem.lam / problem.workspace.largest_eigenvalue, start))
+    start = thresholded(problem, like(mean, problem.readings))
     descent = Run(problem, run.tol, start, run.report)
     proximal_gradient(descent)
     at_zero = energy(problem.readings) / 2 + problem.lam * problem.penalty.total(problem.zeros())

@@ -13,7 +13,7 @@ from scipy.linalg import get_blas_funcs
 
 from ..arrays import TINY, energy, like, probe_rng, to_numpy
 from ..penalties import L1
-from .bayes_start import posterior_mean
+from .bayes_start import posterior_mean, thresholded
 from .constrained import constrained, nearest_fit
 from .dispatch import minimise
 from .outcome import Outcome
@@ -48,7 +48,7 @@ def _proposals(problem: Problem) -> list[np.ndarray]:
     column_norm = np.sqrt(problem.operator.mean_column_energy() + TINY)
     threshold = np.sqrt(2 * problem.lam) / column_norm
     mean, penalty = posterior_mean(problem), problem.penalty
-    proposals = [] if mean is None else [penalty.prox(mean, problem.lam[:, None] / column_norm**2)]
+    proposals = [] if mean is None else [thresholded(problem, mean)]
     m, n = problem.operator.shape
     is_plain = penalty.weights is None and not penalty.nonnegative  # the learned prior knows of neither
     if proposals and is_plain and n >= _SELF_AVERAGING and np.count_nonzero(proposals[0]) < _CONVINCING * m:
@@ -110,10 +110,9 @@ def _sparsest_fit(problem: Problem, bound: float, tol: float, report: Reporter |
     cost, lam, ratio, starts = problem.penalty.total(x), size**2 / 20, 4.0, [x]
     infeasibility = best.infeasibility
     mean = posterior_mean(problem) if bound or not _is_unique(x, problem) else None
-    column_energy = problem.operator.mean_column_energy() + TINY
     while (bound or not _is_unique(x, problem)) and lam > (tol * size) ** 2 / 20 and ratio > 1.05:
-        starts += [] if mean is None else [problem.penalty.prox(mean, np.array([[lam / column_energy]]))]
-        run = _improve(replace(problem, lam=np.array([lam])), starts, tol, report)
+        posed = replace(problem, lam=np.array([lam]))
+        run = _improve(posed, starts if mean is None else [*starts, thresholded(posed, mean)], tol, report)
         misfit = np.sqrt(energy(problem.readings - problem.operator.forward(run.x)))
         fits, starts = misfit[0] <= allowed, [best.x, run.x]
         if fits and problem.penalty.total(run.x) <= cost:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,21 @@ from .source import Source
 
 #: A state is a fixed point if both stages together change it by less than this, relatively.
 VERIFIED = 1e-6
+#: With no noise and λ = 0, an error below this share of the non-zeros' power is exact recovery.
+EXACT = 1e-10
 # λ = 0 and no noise are limits. They are taken at this share of the signal's amplitude.
 _RESOLUTION = 1e-8
-_CHUNK_ENTRIES = 2**15
+_SAME_ERROR = 1.001  # two fixed points whose errors are this close are one
+_CHUNK_ENTRIES = 2**15  # what stays in the cache
+
+
+class FixedPoints(NamedTuple):
+    """One for each setting."""
+
+    state: np.ndarray
+    mse: np.ndarray
+    #: Whether the recursion is known to arrive here even when it starts from no knowledge of the signal.
+    is_only: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -126,26 +139,46 @@ class Settings:
 
         return self.in_chunks(compute, closed_form=True)
 
-    def solve(self, guess: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def solve(self, guess: np.ndarray | None = None) -> FixedPoints:
         """The fixed point and its error, both NaN where there is none.
 
         A convex penalty has one, and the Bayes estimator gives the one that message passing reaches. Any
-        other penalty may have several, and gives the one of least error.
+        other penalty may have several, and gives the one of least error, or the one next to `guess`.
         """
         if self.penalty is None:
             found = self.settle(self.start(1.0), caution=3.0)
         elif self.penalty.convex or guess is not None:
             found = self.settle(self.start(0.1) if guess is None else guess, caution=0.03)
+            missed = np.flatnonzero(np.isnan(found[-1]))
+            if missed.size:
+                found[:-1, missed], found[-1, missed], _ = self.select(missed)._least_error()
         else:
-            found = self._least_error()
-        missed = np.flatnonzero(np.isnan(found[-1]))
-        if missed.size and self.penalty is not None and (self.penalty.convex or guess is not None):
-            found[:, missed] = self.select(missed)._least_error()
-        return found[:-1], found[-1]
+            return self._least_error()
+        return FixedPoints(found[:-1], found[-1], np.zeros(self.lam.size, bool))
 
-    def _least_error(self) -> np.ndarray:
+    def _least_error(self) -> FixedPoints:
         ignorant, informed = self.settle(self.start(1.0, 3.0), 1.0), self.settle(self.start(0.0, 3.0), 1.0)
-        return np.where(np.isnan(informed[-1]) | (ignorant[-1] < informed[-1]), ignorant, informed)
+        found = np.where(np.isnan(informed[-1]) | (ignorant[-1] < informed[-1]), ignorant, informed)
+        return FixedPoints(found[:-1], found[-1], ignorant[-1] <= _SAME_ERROR * found[-1])
+
+    def solve_with_limits(self) -> FixedPoints:
+        """`solve`, with the two limits at λ = 0 taken exactly: least squares and exact recovery."""
+        state, mse, is_only = found = self.solve()
+        at_limit, noiseless = self.lam == 0, self.noise_var == 0
+        if not at_limit.any():
+            return found
+        determined = at_limit & (self.ensemble.rank >= 1)
+        if self.penalty is not None and not np.isfinite(self.penalty.value(np.array([[-1e9], [1e9]]))).all():
+            determined &= noiseless  # a constraint stays in force at λ = 0
+        if determined.any():
+            with np.errstate(invalid="ignore"):
+                error = np.where(noiseless, 0, self.noise_var * self.ensemble.least_squares_gain())
+            error = np.where(np.isfinite(error) & determined, error, np.nan)
+            limit = np.log(error + (1e-10 * self.amplitude) ** 2) + np.zeros_like(state)
+            limit[: len(limit) // 2] -= 100
+            state, mse = np.where(determined, limit, state), np.where(determined, error, mse)
+        exact = at_limit & noiseless & (mse < EXACT * self.amplitude**2)
+        return FixedPoints(state, np.where(exact, 0, mse), is_only | determined)
 
     def with_lam(self, lams: np.ndarray) -> "Settings":
         """Each setting repeated for each λ in its row of `lams`."""

@@ -8,12 +8,13 @@ import numpy as np
 from .. import checks
 from ..arrays import unwrap
 from ..ensembles import Ensemble
-from ..ensembles.measured import ensemble_of
+from ..ensembles.measured import NotCoveredError, ensemble_of
 from ..operators import as_operator
 from ..penalties import TV, Penalty, as_penalty
 from ..signals import Signal
-from .fixed_point import Settings
-from .prediction import EXACT, Prediction
+from .fixed_point import FixedPoints, Settings
+from .prediction import Prediction
+from .reach import best_reached_lam, reached
 from .source import source_of
 from .tuning import optimal_lam
 
@@ -47,7 +48,8 @@ def predict(
 
     Raises:
         NoFixedPointError: At a single setting that has no fixed point. Within a grid it is NaN.
-        NotCoveredError: For a matrix that the theory does not describe.
+        NotCoveredError: For a matrix that the theory does not describe, or a non-convex cost whose figure
+            the solver does not reach. Within a grid the latter is NaN.
     """
     require_signal(signal)
     penalty = as_estimator(estimator)
@@ -63,15 +65,38 @@ def predict(
     settings, shape = flatten(signal, penalty, ensemble, weight / scale, noise / scale)
     if lam is None and penalty is not None:
         settings = replace(settings, lam=optimal_lam(settings))
-    state, mse = solve_with_limits(settings)
-    if not shape and np.isnan(mse[0]):
+    optimum = settings.solve_with_limits()
+    if not shape and np.isnan(optimum.mse[0]):
         raise NoFixedPointError(
             f"the replica equations have no fixed point for {estimator!r} with {signal} and {ensemble} at "
             + ("any lam" if lam is None else f"lam={lam:g}; try a larger lam, or lam=None for the best one")
         )
-    fields = mse, settings.lam * scale, settings.noise_var * scale, np.broadcast_to(signal.power, shape)
-    mse, lam, noise, power = (unwrap(values.reshape(shape)) for values in fields)
-    return Prediction(mse, lam, noise, power, settings, state)
+    lams, state, mse = _within_reach(settings, optimum, retune=lam is None)
+    if not shape and np.isnan(mse[0]):
+        raise NotCoveredError(
+            f"the theory does not say what a solver reaches for {estimator!r} with {signal} and {ensemble}: "
+            f"the cost is not convex, and its global optimum (mse {optimum.mse[0]:.4g} at "
+            f"lam={settings.lam[0] * scale:.4g}) is out of reach or among local minima that differ. Measure "
+            "the error with sparsecast.simulate and a lam, or give the noise as a list and read optimal_mse"
+        )
+    power = np.broadcast_to(signal.power, shape)
+    fields = mse, lams * scale, settings.noise_var * scale, power, settings.lam * scale, optimum.mse
+    mse, lam, noise, power, best_lam, least = (unwrap(values.reshape(shape)) for values in fields)
+    return Prediction(mse, lam, noise, power, best_lam, least, replace(settings, lam=lams), state)
+
+
+def _within_reach(settings: Settings, optimum: FixedPoints, retune: bool) -> tuple[np.ndarray, ...]:
+    """λ, the state and the error. Out of the solver's reach they are NaN or, with `retune`, another λ's."""
+    if settings.penalty is None or settings.penalty.convex:
+        return settings.lam, optimum.state, optimum.mse
+    verdict, lams = reached(settings, *optimum), settings.lam.copy()
+    state, mse = np.where(verdict, optimum.state, np.nan), np.where(verdict, optimum.mse, np.nan)
+    missed = np.flatnonzero(~verdict & np.isfinite(optimum.mse))
+    if retune and missed.size:
+        part = settings.select(missed)
+        part = replace(part, lam=best_reached_lam(part))
+        lams[missed], state[:, missed], mse[missed] = _within_reach(part, part.solve_with_limits(), False)
+    return lams, state, mse
 
 
 def require_signal(signal: Any) -> None:
@@ -119,28 +144,3 @@ def flatten(
     source = source_of(signal, penalty, ensemble.blocks, complex_, shape)
     ensemble = ensemble.replace(**{name: flat[name] for name in varying})
     return Settings(source, penalty, ensemble, flat["lam"], flat["noise_var"], source.amplitude), shape
-
-
-def solve_with_limits(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """`Settings.solve`, with the two limits at λ = 0 taken exactly: least squares and exact recovery."""
-    state, mse = settings.solve()
-    at_limit = settings.lam == 0
-    if not at_limit.any():
-        return state, mse
-    determined = at_limit & (settings.ensemble.rank >= 1)
-    if (
-        settings.penalty is not None
-        and not np.isfinite(settings.penalty.value(np.array([[-1e9], [1e9]]))).all()
-    ):
-        determined &= settings.noise_var == 0  # a constraint stays in force at λ = 0
-    if determined.any():
-        with np.errstate(invalid="ignore"):
-            error = np.where(
-                settings.noise_var > 0, settings.noise_var * settings.ensemble.least_squares_gain(), 0
-            )
-        error = np.where(np.isfinite(error) & determined, error, np.nan)
-        limit = np.log(error + (1e-10 * settings.amplitude) ** 2) + np.zeros_like(state)
-        limit[: len(limit) // 2] -= 100
-        state, mse = np.where(determined, limit, state), np.where(determined, error, mse)
-    exact = at_limit & (settings.noise_var == 0) & (mse < EXACT * settings.amplitude**2)
-    return state, np.where(exact, 0, mse)

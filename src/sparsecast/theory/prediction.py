@@ -9,8 +9,9 @@ import numpy as np
 from ..arrays import Array, decibels, describe, unwrap
 from ..ensembles import ScalarStage
 from ..metrics import nmse_db
-from .fixed_point import Settings
+from .fixed_point import EXACT, VERIFIED, Settings
 from .scalar import ScalarChannel
+from .stability import replicon_growth
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,20 @@ class OrderParameters:
 class Prediction:
     """The large-system performance. Each field is a number, or an array shaped as the parameters were.
 
-    Within a grid, a setting that has no fixed point is NaN.
+    Within a grid, a setting that has no fixed point, or none that the solver reaches, is NaN.
     """
 
     mse: Array
-    """Mean squared error of one component."""
+    """Mean squared error of one component, as this package's solver reaches it."""
     lam: Array
-    """The λ that was given, or the optimal one."""
+    """The λ that was given, or the one of least `mse`."""
     noise_var: Array
     """The noise variance that was given, or that `snr_db` comes to."""
     power: Array
     """The signal's power, which `nmse_db` is relative to."""
+    optimal_lam: Array
+    """The λ of `optimal_mse`. It differs from `lam` only if none was given and the best is out of reach."""
+    _least_mse: Array = field(repr=False)
     _settings: Settings = field(repr=False)
     _state: np.ndarray = field(repr=False)
 
@@ -128,29 +132,21 @@ class Prediction:
 
     @cached_property
     def stable(self) -> Array:
-        """The de Almeida-Thouless verdict. Where it is false, the figure is no promise about any solver."""
-        settings, stage = self._settings, self._scalar_stage
-        squares = self._over_components(ScalarChannel.squared_slope, not settings.source.complex)
-        # Two replicas differ by some noise, which passes through both stages as the effective noise does.
-        difference = np.eye(len(stage.step))[:, :, None]
-        with np.errstate(all="ignore"):
-            squared_slope = settings.source.per_channel(squares[:, None])
-            probe = ScalarStage(
-                stage.step[:, None], difference, stage.slope[:, None], squared_slope * difference
-            )
-            growth = np.moveaxis(settings.ensemble.linear_stage(probe, settings.lam, 0.0)[1], -1, 0)
-        finite = np.isfinite(growth).all(axis=(1, 2))
-        growth = np.where(finite[:, None, None], growth, 0)
-        largest = growth[:, 0, 0] if len(difference) == 1 else np.linalg.eigvals(growth).real.max(axis=-1)
-        least_squares = (settings.lam == 0) & (settings.ensemble.rank >= 1) & np.isfinite(self._state[0])
-        return self._shaped(least_squares | (finite & (largest <= 1 + 1e-6)))
+        """The de Almeida-Thouless verdict. Where it is true, `mse` is exact for large problems.
+
+        Where it is false, local minima abound, and `mse` is an approximation to theirs.
+        """
+        return self._shaped(replicon_growth(self._settings, self._state) <= 1 + VERIFIED)
 
     @cached_property
     def optimal_mse(self) -> Array:
-        """For the Bayes estimator, the least error of any method. `mse` is what message passing reaches."""
+        """The error of the global optimum, at `optimal_lam`, which no solver need reach.
+
+        For the Bayes estimator it is the least error of any method. For a convex cost it is `mse`.
+        """
         settings = self._settings
         if settings.penalty is not None:
-            raise AttributeError("optimal_mse belongs to predictions with estimator='bayes'")
+            return self._least_mse
         found = settings.settle(settings.start(0.0), caution=3.0)
         state, error = found[:-1], found[-1]
         noiseless = settings.noise_var == 0
@@ -202,10 +198,6 @@ class Prediction:
 
     def __repr__(self) -> str:
         return describe(self, "mse", "mse_db", "nmse_db", "lam")
-
-
-#: With no noise and λ = 0, an error below this share of the non-zeros' power is exact recovery.
-EXACT = 1e-10
 
 
 def _information(settings: Settings, state: np.ndarray) -> np.ndarray:

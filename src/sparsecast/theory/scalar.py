@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import TINY, Array
 from ..penalties import Penalty
 from ..signals import Mixture
 from . import closed_forms, quadrature
@@ -121,18 +121,23 @@ class ScalarChannel:
         half = 1.0 if self.source.complex else 0.5
         return -self.nodes.mean(self._posterior(self.nodes.r, "log_evidence")) / half - np.log(self.noise) - 1
 
-    def squared_slope(self) -> Array:
-        """E[η′²], which is infinite if the map jumps."""
-        if self.rule is not None and not self.source.complex:
-            jumps = self.rule.threshold > self.rule.shrinkage
-            return np.where(jumps, np.inf, self.rule.slope**2 * self.basics[2])
-        r, width = self.nodes.r, np.sqrt(self.noise)[..., None]
-        nudge = 1e-6 * width + 1e-9 * np.abs(r)
-        squares = ((self.apply(r + nudge) - self.apply(r - nudge)) / (2 * nudge)) ** 2
-        if self.source.complex:  # the mean of the slopes along r and across it
-            squares = (squares + (self.estimate / np.where(r == 0, 1, r)) ** 2) / 2
-        jumps = False
-        if self.penalty is not None and not self.penalty.convex:
+    def squared_slope(self, steepest: float) -> Array:
+        """E[η′ · min(η′, steepest)]. With no cap that is E[η′²], which is infinite if the map jumps."""
+        rule, mean_slope = self.rule, self.basics[1]
+        if rule is not None and not self.source.complex:
+            jumps, smooth = rule.threshold > rule.shrinkage, rule.slope * self.basics[2]
+            squares = smooth * np.minimum(rule.slope, steepest)
+        else:
+            r, width = self.nodes.r, np.sqrt(self.noise)[..., None]
+            nudge = 1e-6 * width + 1e-9 * np.abs(r)
+            slopes = [(self.apply(r + nudge) - self.apply(r - nudge)) / (2 * nudge)]
+            if self.source.complex:  # the slope across r counts as much as that along it
+                slopes.append(self.estimate / np.where(r == 0, 1, r))
+            smooth = self.nodes.mean(sum(slopes) / len(slopes))
+            squares = self.nodes.mean(sum(own * np.minimum(own, steepest) for own in slopes) / len(slopes))
+            if self.penalty is None or self.penalty.convex:
+                return squares
             rise = self.apply(self.kinks * (1 + 1e-9)) - self.apply(self.kinks * (1 - 1e-9))
             jumps = (np.abs(rise) > 1e-5 * np.abs(self.kinks)).any(axis=-1)
-        return np.where(jumps, np.inf, self.nodes.mean(squares))
+        # What the mean slope has beyond its smooth part comes from the jumps.
+        return np.where(jumps, squares + steepest * np.maximum(mean_slope - smooth, TINY), squares)

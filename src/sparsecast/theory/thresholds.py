@@ -12,7 +12,7 @@ from ..ensembles import Ensemble, Gaussian
 from ..penalties import L0, Penalty
 from ..signals import Blocks, Signal, Sparse
 from .fixed_point import Settings
-from .predict import as_estimator, flatten, solve_with_limits
+from .predict import as_estimator, flatten
 
 _OPTIMAL = "bayes-optimal"
 
@@ -125,7 +125,7 @@ def _bisect_rate(settings: Settings) -> np.ndarray:
     for _ in range(6):
         spacing = (high - low) / 16
         rates = low[:, None] + spacing[:, None] * np.arange(1, 16)
-        errors = solve_with_limits(replace(trials, ensemble=trials.ensemble.replace(rate=rates.ravel())))[1]
+        errors = replace(trials, ensemble=trials.ensemble.replace(rate=rates.ravel())).solve_with_limits().mse
         low = low + spacing * (errors.reshape(rates.shape) != 0).sum(axis=1)
         high = low + spacing
     return high

@@ -1,5 +1,6 @@
 """The λ of least error."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,16 +12,18 @@ _OFFSETS = np.linspace(-0.75, 0.75, 7)
 _FINEST_SPACING = 2e-3  # in log λ; a parabola through three such points is good to seven figures
 _SETTINGS_AT_ONCE = 2048
 
-
-def optimal_lam(settings: Settings) -> np.ndarray:
-    """For each setting, the λ of least error, or NaN if no λ has a fixed point."""
-    runs = [
-        slice(start, start + _SETTINGS_AT_ONCE) for start in range(0, settings.lam.size, _SETTINGS_AT_ONCE)
-    ]
-    return np.concatenate([_search(settings.select(run)) for run in runs])
+#: Which fixed points may be chosen, from the trials, their states and errors, and the setting of each.
+Allowed = Callable[[Settings, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def _search(settings: Settings) -> np.ndarray:
+def optimal_lam(settings: Settings, allowed: Allowed | None = None) -> np.ndarray:
+    """For each setting, the λ of least error, or NaN if no λ has a fixed point that is `allowed`."""
+    points = np.arange(settings.lam.size)
+    runs = np.split(points, points[_SETTINGS_AT_ONCE::_SETTINGS_AT_ONCE])
+    return np.concatenate([_search(settings.select(run), run, allowed) for run in runs])
+
+
+def _search(settings: Settings, points: np.ndarray, allowed: Allowed | None) -> np.ndarray:
     """A coarse grid, then finer ones around the best point: this also finds an optimum at a branch's end."""
     assert settings.penalty is not None
     rows = np.arange(settings.lam.size)
@@ -35,7 +38,10 @@ def _search(settings: Settings) -> np.ndarray:
     grid = np.log(low)[:, None] + spacing * np.arange(_COARSE)
     guess = None
     while True:
-        state, error = settings.with_lam(np.exp(grid)).solve(guess)
+        trial = settings.with_lam(np.exp(grid))
+        state, error, _ = trial.solve(guess)
+        if allowed is not None:
+            error = np.where(allowed(trial, state, error, np.repeat(points, grid.shape[1])), error, np.nan)
         error = np.where(np.isnan(error), np.inf, error).reshape(grid.shape)
         best = error.argmin(axis=1)
         if spacing.max() < _FINEST_SPACING:
@@ -49,7 +55,7 @@ def _search(settings: Settings) -> np.ndarray:
     lam = np.exp(np.where(np.abs(vertex) <= 1, grid[rows, middle] + spacing[:, 0] * vertex, grid[rows, best]))
     least = error[rows, best]
     noiseless = np.flatnonzero(settings.noise_var == 0)
-    if noiseless.size:
+    if noiseless.size and allowed is None:
         limit = replace(settings.select(noiseless), lam=np.zeros(noiseless.size)).solve()[1]
         wins = (limit <= np.maximum(least[noiseless], 1e-12 * settings.amplitude**2)) | (
             settings.ensemble.rank[noiseless] >= 1
