@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import scipy.fft
@@ -8,7 +10,6 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import sparsecast as sc
-from sparsecast.operators import resolvent as resolvent_module
 from sparsecast.operators.offset import Offset
 from sparsecast.operators.pieces import Masks
 from sparsecast.operators.real import for_real_signals
@@ -129,7 +130,8 @@ EXACT = {
 
 
 def check_resolvent(A, rng, is_exact):
-    entries, resolvent = A.toarray(), Resolvent(A)
+    with patch("sparsecast.operators.resolvent.SMALL_OPERATOR", 0):  # as if it were too large to make dense
+        entries, resolvent = A.toarray(), Resolvent(A)
     (m, n), shift = A.shape, np.array([0.05, 2.0])
     assert resolvent.is_exact == is_exact
     x, y = (rng.standard_normal((2, size)).astype(A.dtype) for size in (n, m))
@@ -147,18 +149,13 @@ def check_resolvent(A, rng, is_exact):
         assert resolvent.freedom(shift) == approx((powers / (powers + shift[:, None])).sum(axis=1) / n)
 
 
-@pytest.fixture
-def as_if_large(monkeypatch):
-    monkeypatch.setattr(resolvent_module, "SMALL_OPERATOR", 0)
-
-
 @pytest.mark.parametrize("name", EXACT)
-def test_structure_survives_combination(name, rng, as_if_large):
+def test_structure_survives_combination(name, rng):
     check_resolvent(EXACT[name](), rng, is_exact=True)
 
 
 @pytest.mark.parametrize("shape", [(30, 50), (50, 30)])
-def test_conjugate_gradients_serve_the_rest(shape, rng, as_if_large):
+def test_conjugate_gradients_serve_the_rest(shape, rng):
     check_resolvent(sc.operators.as_operator(scipy.sparse.csr_array(_DRAW(shape) / 6)), rng, is_exact=False)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, cast, is_foreign, to_numpy
+from .arrays import Array, cast, is_foreign, is_single, to_numpy
 
 MAX_DENSE_BYTES = 8 * 2**30
 
@@ -36,6 +36,14 @@ def as_array(name: str, value: Any, *, finite: bool = True) -> Array:
     if finite:
         require_finite(name, value)
     return value
+
+
+def as_samples(name: str, value: Any) -> np.ndarray:
+    """As `as_array`, but in NumPy, and single precision stays single: such arrays can fill the memory."""
+    if type(value) is np.ndarray and value.size and is_single(value):
+        require_finite(name, value)
+        return value
+    return to_numpy(as_array(name, value))
 
 
 def require_finite(name: str, value: Array) -> None:
@@ -90,10 +98,34 @@ def signal_shape(shape: Any, n: int) -> tuple[int, ...]:
     """The shape of a signal with `n` entries: (n,) unless the user gives its sides."""
     if shape is None:
         return (n,)
-    sides = tuple(count("each side of shape", side) for side in np.atleast_1d(shape).tolist())
-    if not sides or math.prod(sides) != n:
-        raise ValueError(f"shape is {sides}; it needs sides whose product is n = {n}")
-    return sides
+    given = sides(shape)
+    if math.prod(given) != n:
+        raise ValueError(f"shape is {given}; it needs sides whose product is n = {n}")
+    return given
+
+
+def sides(shape: Any) -> tuple[int, ...]:
+    """A length, or the lengths of any number of axes."""
+    given = tuple(count("each side of shape", side) for side in np.atleast_1d(shape).tolist())
+    if not given:
+        raise ValueError("shape is (); it needs at least one side")
+    return given
+
+
+def mask(name: str, value: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """`value`, of booleans or of 0 and 1, as a boolean array of this shape. Its sides of 1 are stretched."""
+    values = as_samples(name, value)
+    shape = shape or values.shape or (1,)
+    if values.ndim != len(shape) or np.any((np.array(values.shape) != shape) & (np.array(values.shape) > 1)):
+        raise ValueError(f"{name} has shape {values.shape}; it needs the signal's shape, {shape}")
+    bad = (values != 0) & (values != 1)
+    if bad.any():
+        raise ValueError(
+            f"{_first(name, bad)} is {values[bad][0]:g}; a mask holds only True and False, or 1 and 0"
+        )
+    if not values.any():
+        raise ValueError(f"{name} is false everywhere, so nothing is measured")
+    return np.broadcast_to(values != 0, shape)
 
 
 def require_memory(what: str, entries: float, alternative: str = "use a design or a sparse matrix") -> None:

@@ -1,8 +1,11 @@
 """Matrices, fast transforms and bases. Every operator is a SciPy `LinearOperator`."""
 
 from .bases import basis
+from .blur import convolution
+from .coil_array import coils
 from .convert import as_operator, check_adjoint
 from .core import Operator
+from .masked import sampling
 from .transforms import dct, fourier, geometric, hadamard, t_orthogonal, with_spectrum
 
 __all__ = [
@@ -10,10 +13,13 @@ __all__ = [
     "as_operator",
     "basis",
     "check_adjoint",
+    "coils",
+    "convolution",
     "dct",
     "fourier",
     "geometric",
     "hadamard",
+    "sampling",
     "t_orthogonal",
     "with_spectrum",
 ]

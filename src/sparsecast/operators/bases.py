@@ -1,6 +1,7 @@
 """Orthonormal bases in any number of axes. Each maps coefficients to the flattened signal."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.fft
 from .. import checks
 from ..arrays import Array, like, to_numpy
 from .convert import as_operator
-from .core import Adjoint, Operator
+from .core import Adjoint, Operator, workers_for
 from .gram import orthogonal_rows
 from .probing import notice_orthogonal_rows
 
@@ -19,8 +20,6 @@ _COARSEST_SIDE = 8  # coarser levels hold too few coefficients to be sparse
 class Basis(Operator):
     """An orthonormal basis for signals of one shape. Coefficients are stored in that shape too, C-ordered."""
 
-    #: The band of each coefficient, from 0 for the coarsest. Coefficients in a band are alike in size.
-    bands: np.ndarray
     sides: tuple[int, ...]
 
     def __init__(self, name: str, sides: tuple[int, ...], order: str) -> None:
@@ -28,6 +27,15 @@ class Basis(Operator):
         super().__init__((n, n))
         self.name, self.sides, self.order = name, sides, order
         self.gram = orthogonal_rows(1)
+
+    @cached_property
+    def bands(self) -> np.ndarray:
+        """The band of each coefficient, from 0 for the coarsest. Coefficients in a band are alike in size."""
+        return np.unique(self._bands().ravel(), return_inverse=True)[1]
+
+    def _bands(self) -> np.ndarray:
+        """Any numbers, in the coefficients' shape, that rise from band to band."""
+        raise NotImplementedError
 
     def synthesise(self, coefficients: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -72,15 +80,18 @@ class CosineBasis(Basis):
     def __init__(self, sides: tuple[int, ...], order: str) -> None:
         super().__init__("dct", sides, order)
         self.axes = tuple(range(-len(sides), 0))
-        frequency = np.sqrt((np.indices(sides) ** 2).sum(axis=0)).ravel()
-        half_octaves = np.floor(2 * np.log2(np.maximum(frequency, 0.5)))
-        self.bands = np.unique(half_octaves, return_inverse=True)[1]
+
+    def _bands(self) -> np.ndarray:
+        frequency = np.sqrt((np.indices(self.sides) ** 2).sum(axis=0))
+        return np.floor(2 * np.log2(np.maximum(frequency, 0.5)))  # half octaves
 
     def synthesise(self, coefficients: np.ndarray) -> np.ndarray:
-        return scipy.fft.idctn(coefficients, axes=self.axes, norm="ortho")
+        return scipy.fft.idctn(
+            coefficients, axes=self.axes, norm="ortho", workers=workers_for(coefficients.size)
+        )
 
     def analyse(self, signals: np.ndarray) -> np.ndarray:
-        return scipy.fft.dctn(signals, axes=self.axes, norm="ortho")
+        return scipy.fft.dctn(signals, axes=self.axes, norm="ortho", workers=workers_for(signals.size))
 
 
 class WaveletBasis(Basis):
@@ -99,6 +110,8 @@ class WaveletBasis(Basis):
         while max(sides) >= shortest or (not self.levels and max(sides) > 1):
             self.levels.append(sides)
             sides = tuple(-(-side // 2) for side in sides)
+
+    def _bands(self) -> np.ndarray:
         bands = np.zeros(self.sides, int)
         for depth, level in enumerate(self.levels):
             is_detail = np.indices(level) >= np.reshape(
@@ -107,7 +120,7 @@ class WaveletBasis(Basis):
             orientation = np.tensordot(2 ** np.arange(len(level)), is_detail, 1)
             first_band = 2 ** len(level) * (len(self.levels) - depth)
             bands[_corner(level)] = np.where(orientation, first_band + orientation, 0)
-        self.bands = np.unique(bands.ravel(), return_inverse=True)[1]
+        return bands
 
     def analyse(self, signals: np.ndarray) -> np.ndarray:
         import pywt
@@ -147,7 +160,7 @@ def basis(name: str, shape: Any, *, order: str = "C") -> Basis:
 
     `basis(...) @ coefficients` is the flattened signal, and `A @ basis(...)` acts on coefficients.
     """
-    sides = checks.signal_shape(shape, int(np.prod(shape)))
+    sides = checks.sides(shape)
     checks.one_of("order", order, ("C", "F"))
     if name == "dct":
         return CosineBasis(sides, order)

@@ -21,10 +21,12 @@ from ..arrays import (
     probe_rng,
     to_numpy,
 )
+from ..parallel import cores
 from .gram import Gram, orthogonal_rows
 
 _PROBED_ENTRIES = 2**16  # so many random signs estimate a trace to about 1%
 _MAX_PROBES = 64
+_THREADED_ENTRIES = 2**17  # a smaller transform is over before another thread has woken
 
 
 class Operator(LinearOperator):
@@ -218,6 +220,11 @@ class Operator(LinearOperator):
 
     def _adjoint(self) -> "Operator":
         return Adjoint(self)
+
+
+def workers_for(entries: int) -> int:
+    """How many threads a transform of so many entries can use."""
+    return cores() if entries >= _THREADED_ENTRIES else 1
 
 
 def by_parts(real_map: Callable[[Array], Array], x: Array) -> Array:

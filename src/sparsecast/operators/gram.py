@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from ..arrays import Array, is_single, like
+from ..arrays import Array, cast, is_single, like
 
 if TYPE_CHECKING:
     from .core import Operator
@@ -63,7 +63,7 @@ class Gram:
 
     @cached_property
     def _single_eigenvalues(self) -> np.ndarray:
-        return self.eigenvalues.astype(np.float32)
+        return cast(self.eigenvalues, single=True)
 
 
 def zero_rounding(values: np.ndarray) -> np.ndarray:

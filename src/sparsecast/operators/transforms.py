@@ -11,6 +11,8 @@ from .core import Matrix, Operator, Product, Selection
 from .fourier_transform import Cosine, Fourier
 from .gram import Gram, zero_rounding
 from .hadamard_transform import Hadamard, hadamard_order
+from .masked import by_mask
+from .off_grid import at_points
 from .pieces import Diagonal, SideBySide
 
 MAX_LENGTH = 2**28
@@ -62,23 +64,49 @@ class Subsampled(Product):
         return chosen
 
 
-def dct(n: int, m: int | None = None, *, rng: Seed = None, rows: Any = None) -> Subsampled:
-    """`m` random rows of a randomised DCT-II, or the given `rows` of the plain one."""
-    return _subsampled("dct", n, m, rng, rows)
+def dct(n: Any, m: int | None = None, *, rng: Seed = None, rows: Any = None, mask: Any = None) -> Operator:
+    """`m` random rows of a randomised DCT-II, or the given `rows` of the plain one.
+
+    With `mask`, `n` is the signal's shape, and the readings are `dctn(x, norm="ortho")[mask]`.
+    """
+    return _chosen("dct", n, m, rng, rows=rows, mask=mask)
 
 
-def hadamard(n: int, m: int | None = None, *, rng: Seed = None, rows: Any = None) -> Subsampled:
+def hadamard(
+    n: Any, m: int | None = None, *, rng: Seed = None, rows: Any = None, mask: Any = None
+) -> Operator:
     """`m` random rows of a randomised Hadamard matrix, or the given `rows` of the plain one.
 
     The entries are ±1/√m for every `n`. The rows are orthogonal when `n` is a power of two times 1, 12, 20,
     28 or another Paley order. For any other `n` a slightly larger matrix loses some columns.
+
+    With `mask`, `n` is the signal's shape, whose sides are powers of two. The readings are those of the
+    orthonormal Walsh patterns where `mask` is true: index i on an axis changes sign i times along it.
     """
-    return _subsampled("hadamard", n, m, rng, rows)
+    return _chosen("hadamard", n, m, rng, rows=rows, mask=mask)
 
 
-def fourier(n: int, m: int | None = None, *, rng: Seed = None, rows: Any = None) -> Subsampled:
-    """`m` random rows of a randomised Fourier transform, or the given `rows` of the plain one."""
-    return _subsampled("fourier", n, m, rng, rows)
+def fourier(
+    n: Any, m: int | None = None, *, rng: Seed = None, rows: Any = None, mask: Any = None, points: Any = None
+) -> Operator:
+    """`m` random rows of a randomised Fourier transform, or the given `rows` of the plain one.
+
+    With `mask`, `n` is the signal's shape, and the readings are `kspace[mask]`: the orthonormal transform,
+    with the origin of both the signal and k-space at index `side // 2`. With `points`, of shape (m, axes) and
+    in cycles per field of view, they are the same sums at any frequencies.
+    """
+    return _chosen("fourier", n, m, rng, rows=rows, mask=mask, points=points)
+
+
+def _chosen(kind: str, n: Any, m: int | None, rng: Seed, rows: Any, **on_grid: Any) -> Operator:
+    if all(value is None for value in on_grid.values()):
+        if np.ndim(n):
+            raise TypeError(
+                f"n is {n!r}; give a length with m or rows, or a shape with {' or '.join(on_grid)}"
+            )
+        return _subsampled(kind, n, m, rng, rows)
+    name = checks.exactly_one(m=m, rows=rows, **on_grid)
+    return at_points(n, on_grid[name]) if name == "points" else by_mask(kind, n, on_grid[name])
 
 
 def _subsampled(kind: str, n: int, m: int | None, rng: Seed, rows: Any) -> Subsampled:
