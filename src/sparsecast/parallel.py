@@ -6,14 +6,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
-_limiting = threading.Lock()
 
 
 def cores() -> int:
@@ -59,21 +58,46 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
+class _SharedLimit:
+    """Holds the process's BLAS to one thread from the first user's arrival until the last one leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._limiter: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limiter = _in_a_passing_thread(
+                    partial(_thread_pools().limit, limits=1, user_api="blas")
+                )
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                _in_a_passing_thread(self._limiter.restore_original_limits)
+
+
+def _in_a_passing_thread(function: Callable[[], Result]) -> Result:
+    """While the thread that last set OpenBLAS's limit lives, threadpoolctl ignores every other."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+# By process: a forked child must not count its parent's users, or wait for its lock.
+_shared_limits: dict[int, _SharedLimit] = {}
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread in the whole process, unless that is already being done.
-
-    threadpoolctl lets only the thread that set a limit lift it. So whoever starts workers must hold the
-    limit for them, or it would end with the first worker to finish.
-    """
-    if not _limiting.acquire(blocking=False):
+    """Hold BLAS to one thread. OpenBLAS has one limit for the process, and MKL one for each thread."""
+    with (
+        _shared_limits.setdefault(os.getpid(), _SharedLimit()),
+        _thread_pools().limit(limits=1, user_api="blas"),
+    ):
         yield
-        return
-    try:
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            yield
-    finally:
-        _limiting.release()
 
 
 @contextmanager

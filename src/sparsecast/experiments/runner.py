@@ -4,11 +4,15 @@ Each chunk has a seed of its own and totals are added in order, so the result is
 with any number of workers, and across any interruption.
 """
 
+import pickle
+import tempfile
 import time
+import warnings
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -49,19 +53,16 @@ def run_chunks(
             )
 
     in_flight: deque[Future[np.ndarray]] = deque()
-    with one_blas_thread(), ExitStack() as stack:
-        window = _IN_FLIGHT_ELSEWHERE
-        if executor is None:
-            executor, window = stack.enter_context(ThreadPoolExecutor(cores())), 4 * cores()
-        elif hasattr(executor, "get_executor"):
-            executor = executor.get_executor(pure=False)
+    with ExitStack() as stack:
+        window = 4 * cores() if executor is None else _IN_FLIGHT_ELSEWHERE
+        submit = stack.enter_context(_workers(executor, chunk))
         show = stack.enter_context(progress_bar(facts["kind"], count, progress))
         stack.callback(lambda: [future.cancel() for future in in_flight])
         stack.callback(save)
         saved_at = -np.inf
         while done < count:
             for index in range(done + len(in_flight), min(done + window, count)):
-                in_flight.append(executor.submit(_run_chunk, chunk, seed, index))
+                in_flight.append(submit(seed, index))
             result = in_flight.popleft().result()
             totals, first, done = totals + result, first if done else result, done + 1
             show(done)
@@ -69,6 +70,40 @@ def run_chunks(
                 save()
                 saved_at = time.monotonic()
     return totals
+
+
+@contextmanager
+def _workers(executor: Any, chunk: Chunk) -> Iterator[Callable[[int, int], Future[np.ndarray]]]:
+    """Yields a function that starts a chunk. `chunk` may hold a user's matrix, so it travels only once."""
+    if executor is None:
+        with one_blas_thread(), ThreadPoolExecutor(cores()) as threads:
+            yield lambda seed, index: threads.submit(_run_chunk, chunk, seed, index)
+    elif hasattr(executor, "get_executor"):
+        # Unlike scattered data, a task's result waits for workers to start, and survives their loss.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            on_cluster = executor.submit(_itself, chunk, pure=False)
+        yield partial(executor.get_executor(pure=False).submit, _run_chunk, on_cluster)
+    elif isinstance(executor, ProcessPoolExecutor):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "chunk.pickle")
+            path.write_bytes(pickle.dumps(chunk))
+            yield lambda seed, index: executor.submit(_run_chunk, partial(_stored_chunk, path), seed, index)
+    else:
+        yield partial(executor.submit, _run_chunk, chunk)
+
+
+def _itself(chunk: Chunk) -> Chunk:
+    return chunk
+
+
+def _stored_chunk(path: Path, index: int, rng: np.random.Generator) -> np.ndarray:
+    return _unpickled(path)(index, rng)
+
+
+@lru_cache(maxsize=1)
+def _unpickled(path: Path) -> Chunk:
+    return pickle.loads(path.read_bytes())
 
 
 def _run_chunk(chunk: Chunk, seed: int, index: int) -> np.ndarray:
