@@ -2,13 +2,18 @@
 
 import json
 import math
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
+
+# Terminal controls, and the marks that reverse the direction of text.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNLIMITED = 100_000  # a console's width, so that numbers are never cut to fit the terminal
 
 
 def print_json(result: Any) -> None:
@@ -42,30 +47,43 @@ def _cell(name: str, value: Any) -> str:
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return format(value, ".2f" if name.endswith("_db") else ".6g") if isinstance(value, float) else str(value)
+    return (
+        format(value, ".2f" if name.endswith("_db") else ".6g")
+        if isinstance(value, float)
+        else _as_text(str(value))
+    )
+
+
+def _as_text(text: str) -> str:
+    return _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
 
 
 def print_facts(facts: Row) -> None:
-    width = max(map(len, facts))
-    for name, value in facts.items():
-        print(f"{name:{width}}  {_cell(name, value)}")
+    _print_columns({"name": list(facts), "value": [_cell(*fact) for fact in facts.items()]}, has_header=False)
 
 
 def print_table(rows: list[Row], title: str = "") -> None:
-    """Numbers are never cut to fit the terminal."""
-    names = list(rows[0])
-    lines = [names, *([_cell(name, row[name]) for name in names] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    sides = ["<" if isinstance(rows[0][name], str) else ">" for name in names]
     if title:
         print(f"\n{title}")
-    for line in lines:
-        print(
-            "  ".join(
-                f"{cell:{side}{width}}" for cell, side, width in zip(line, sides, widths, strict=True)
-            ).rstrip()
-        )
+    numeric = [name for name, value in rows[0].items() if not isinstance(value, str)]
+    _print_columns({name: [_cell(name, row[name]) for row in rows] for name in rows[0]}, numeric)
+
+
+def _print_columns(
+    columns: dict[str, list[str]], numeric: Container[str] = (), has_header: bool = True
+) -> None:
+    from rich.box import Box
+    from rich.console import Console
+    from rich.table import Table
+
+    rule = Box("    \n" * 2 + " -  \n" + "    \n" * 5, ascii=True)  # a line under each heading, and no other
+    table = Table(box=rule, show_header=has_header, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
+    for name in columns:
+        table.add_column(name, justify="right" if name in numeric else "left", no_wrap=True)
+    table.add_row(*map("\n".join, columns.values()))  # Rich lays out one tall cell far sooner than many
+    console = Console(width=_UNLIMITED, markup=False, emoji=False, highlight=False)
+    for line in console.render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
 
 
 def print_rows(rows: list[Row], as_json: bool) -> None:
@@ -79,7 +97,7 @@ def print_rows(rows: list[Row], as_json: bool) -> None:
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(_as_text(message), file=sys.stderr)
 
 
 def working(label: str) -> AbstractContextManager[Any]:
