@@ -1,3 +1,4 @@
+import io
 import json
 import shlex
 import subprocess
@@ -7,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from judges import error_db
+from PIL import Image
 from pytest import approx
+from scipy.io import wavfile
 
 import sparsecast as sc
-from sparsecast.cli import main
+from sparsecast.cli import main, report
 
 
 @pytest.fixture
@@ -169,3 +172,69 @@ def test_slow_imports_wait_until_they_are_needed(code, unwanted):
     subprocess.run(
         [sys.executable, "-c", f"{code}; import sys; assert {unwanted!r} not in sys.modules"], check=True
     )
+
+
+def test_a_colour_photograph_makes_the_round_trip(run, photo):
+    picture = np.uint8(np.stack([photo, photo.T, 255 - photo], axis=-1)[::2, 8:56:2])
+    Image.fromarray(picture).save("photo.png")
+    run("plan --example photo.png --colour --target-nmse-db -15 --snr-db 30 --out d.npz")
+    run("measure d.npz photo.png --colour --out y.xlsx")
+    assert max(run("recover d.npz y.xlsx --colour --truth photo.png --out x.bmp")["nmse_db"]) < -14
+    assert error_db(1.0 * np.asarray(Image.open("x.bmp")), 1.0 * picture) < -14
+    run("measure d.npz photo.png --out grey.csv")
+    assert "measure with --colour" in run("recover d.npz grey.csv --colour", status=2)
+
+
+def test_a_sound_makes_the_round_trip_at_its_own_rate(run):
+    t = np.arange(1024) / 11_025
+    clip = np.exp(-20 * t) * (0.5 * np.sin(2 * np.pi * 440 * t) + 0.2 * np.sin(2 * np.pi * 1320 * t))
+    wavfile.write("clip.wav", 11_025, np.int16(clip * 2**15))
+    run("plan --example clip.wav --basis dct --target-nmse-db -20 --snr-db 40 --out d.npz")
+    run("measure d.npz clip.wav --out y.csv")
+    run("recover d.npz y.csv --out x.wav")
+    rate, samples = wavfile.read("x.wav")
+    assert rate == 11_025 and error_db(samples, clip) < -19
+
+
+def test_a_sound_needs_one_rate(run, files):
+    assert "give --sample-rate" in run("solve A.csv y.csv --lam 0.1 --out x.wav", status=2)
+    wavfile.write("y.wav", 300, sc.files.read("y.csv").ravel())
+    for option, rate in [("", 300), ("--sample-rate 750", 750)]:
+        run(f"solve A.csv y.wav --lam 0.1 --out x.wav {option}")
+        assert wavfile.read("x.wav")[0] == rate
+
+
+def test_time_is_dropped_from_the_readings_but_not_from_the_matrix(run):
+    t = np.linspace(0, 1, 12)
+    np.savetxt("A.csv", np.c_[t, t**2], delimiter=",", header="t,t2", comments="")
+    np.savetxt("y.csv", np.c_[t, 3 * t - t**2], delimiter=",", header="Second,Volt", comments="")
+    assert run("solve A.csv y.csv --lam 1e-9")["x"] == approx([3, -1], abs=1e-4)
+
+
+def test_users_text_is_shown_as_text(run, files):
+    Path("odd.csv").write_text("1.5\n\x1b[2J\n2.5\n")
+    Path("word.csv").write_text("1.5,1\nsee noise_var here,1\n2.5,1\n")
+    Path("my noise_var run.csv").write_text("1.5\n2.5\n")
+    assert r"'\x1b[2J'" in run("solve A.csv odd.csv --lam 1", status=2)
+    assert r"\x1b[31m.csv does not exist" in run("solve A.csv '\x1b[31m.csv' --lam 1", status=2)
+    assert "'see noise_var here'" in run("solve A.csv word.csv --lam 1", status=2)
+    assert "my noise_var run.csv has shape" in run("solve A.csv 'my noise_var run.csv' --lam 1", status=2)
+
+
+def test_a_table_is_never_cut_or_marked_up(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "10")
+    report.print_table(
+        [{"name": "[red]a[/red] :smile:\x1b", "value": 1.234567e-100}, {"name": "b", "value": 2}]
+    )
+    assert capsys.readouterr().out.splitlines()[2:] == [
+        r"[red]a[/red] :smile:\x1b  1.23457e-100",
+        r"b                                    2",
+    ]
+
+
+def test_a_windows_code_page_prints(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    with pytest.raises(SystemExit) as caught:
+        main(["reproduce", "ensembles-5", "--out", str(tmp_path)])
+    stdout.seek(0)
+    assert caught.value.code == 0 and r"\u03bb" in stdout.read()

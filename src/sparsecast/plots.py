@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .arrays import to_numpy
+
 if TYPE_CHECKING:
     from .experiments import SuccessMap
     from .experiments.figures import Figure
@@ -72,19 +74,26 @@ def success_map(result: "SuccessMap", ax: Any = None) -> Any:
 def signal(x: Any, ax: Any = None, *, truth: Any = None, interval: Any = None, title: str = "") -> Any:
     """A signal, with its `truth` and an `interval` (low, high) if given; or an image, if `x` is 2-D.
 
-    Complex values are drawn as their modulus.
+    Complex values are drawn as their modulus, and a volume as its middle slice.
     """
     ax = _axes(ax)
-    values, reference = (np.abs(v) if np.iscomplexobj(v) else v for v in (np.asarray(x), truth))
+    x, truth = to_numpy(x), None if truth is None else to_numpy(truth)
+    values, reference = (np.abs(v) if np.iscomplexobj(v) else v for v in (x, truth))
     ax.set_title(title, parse_math=False, fontsize="medium")
-    if values.ndim == 2:
+    if values.ndim > 1:
+        values = values[tuple(side // 2 for side in values.shape[:-2])]
         low, high = (None, None) if truth is None else (np.min(reference), np.max(reference))
         ax.imshow(values, cmap="gray", vmin=low, vmax=high)
         ax.set_axis_off()
         return ax
     if interval is not None and not np.iscomplexobj(x):
         ax.fill_between(
-            np.arange(values.size), *interval, color="C0", alpha=0.2, linewidth=0, label="interval"
+            np.arange(values.size),
+            *map(to_numpy, interval),
+            color="C0",
+            alpha=0.2,
+            linewidth=0,
+            label="interval",
         )
     if truth is not None:
         ax.plot(reference, color="0.6", linewidth=1.8, label="truth")

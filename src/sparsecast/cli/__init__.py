@@ -4,16 +4,18 @@ These modules reach the library through `import sparsecast as sc`, which loads n
 and import NumPy inside functions. That keeps `--help` quick.
 """
 
+import io
 import re
 import sys
 import warnings
+from pathlib import PurePath
 from typing import Annotated
 
 import typer
 
 import sparsecast as sc
 
-from . import demo, planning, reproduce, signals, theory
+from . import demo, planning, report, reproduce, signals, theory
 
 app = typer.Typer(
     name="sparsecast",
@@ -31,7 +33,9 @@ for _command in (
 ):  # fmt: skip
     app.command()(_command)
 
-_ARGUMENT = re.compile(r"(?<![\w/.:'-])(noise_var|snr_db|detector_var|target_nmse_db|l1_ratio)(?![\w/.:'])")
+_ARGUMENT = (
+    r"(?<![\w/.:'-])(noise_var|snr_db|detector_var|target_nmse_db|l1_ratio|sample_weight|max_seconds)\b"
+)
 
 
 def _show_version(asked: bool) -> None:
@@ -46,15 +50,30 @@ def _options(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version)
     ] = False,
 ) -> None:
-    warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_, **__: report.note(f"warning: {message}")
+
+
+def _in_the_commands_terms(error: Exception, arguments: list[str]) -> str:
+    """The library's argument names become options. What the user typed, or has in a file, is left alone."""
+    message = str(error) or repr(error)
+    if isinstance(error, OSError | sc.files.FileError):
+        return message
+    typed = (PurePath(argument.split("=", 1)[-1]).name for argument in arguments)
+    kept = "".join(f"{re.escape(name)}|" for name in typed if "_" in name)
+    return re.sub(
+        kept + _ARGUMENT, lambda own: f"--{own[1].replace('_', '-')}" if own[1] else own[0], message
+    )
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 for success, 2 for bad input and 1 for any other failure."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does: Windows' code pages have no λ
     try:
         app(arguments, prog_name="sparsecast")
     except (ValueError, TypeError, OSError, MemoryError, ImportError, RuntimeError) as error:
         is_mistake = isinstance(error, ValueError | TypeError | FileNotFoundError | PermissionError)
-        message = _ARGUMENT.sub(lambda name: "--" + name[0].replace("_", "-"), str(error) or repr(error))
-        print(f"error: {message}", file=sys.stderr)
+        report.note(
+            f"error: {_in_the_commands_terms(error, sys.argv[1:] if arguments is None else arguments)}"
+        )
         sys.exit(2 if is_mistake else 1)

@@ -74,9 +74,9 @@ def _save_data(folder: Path, samples: dict[str, Any]) -> None:
 
 
 def _error_db(estimate: Any, truth: Any) -> float:
-    from ..arrays import decibels
+    from ..metrics import measured_nmse_db
 
-    return float(decibels(((estimate - truth) ** 2).mean() / truth.var()))
+    return float(measured_nmse_db(estimate, truth, about_mean=True))
 
 
 def _lasso(A: Any, x: Any, prediction: Any, rng: Any) -> tuple[Any, Any]:

@@ -19,21 +19,22 @@ class Job:
     sides: tuple[int, ...]
     order: Any
     design: Any
+    colour: bool
+    sample_rate: int | None
 
     @classmethod
     def read(
-        cls, matrix: str, readings: str, truth: str | None, shape: str | None, order: str, out: Path | None
-    ) -> "Job":
+        cls, matrix: str, readings: str, truth: str | None, shape: str | None, order: str, *,
+        out: Path | None, colour: bool, sample_rate: int | None,
+    ) -> "Job":  # fmt: skip
         from ..checks import signal_shape
-        from ..files.reading import IMAGES
+        from ..files.formats import IMAGES
 
         A, own_sides, design = paths.read_matrix(matrix, order)
         if A.ndim != 2:
             raise ValueError(f"{matrix} has shape {A.shape}; it must be a matrix with a row for each reading")
-        y, sides = (
-            paths.read_dense(readings, A.shape[0]),
-            signal_shape(options.sides(shape) or own_sides, A.shape[1]),
-        )
+        y = paths.read_dense(readings, A.shape[0])
+        sides = signal_shape(options.sides(shape) or own_sides, A.shape[1])
         if len(y) != A.shape[0]:
             hint = "; the matrix may be transposed" if len(y) == A.shape[1] else ""
             raise ValueError(
@@ -41,11 +42,17 @@ class Job:
             )
         if out and out.suffix.lower() in IMAGES and len(sides) < 2:
             raise ValueError(f"{out} is an image, so give --shape; or draw the signal with --plot")
-        order = "C" if design and len(design.shape) == 2 else order
-        known = paths.read_signals(truth, sides, order) if truth else None
+        if colour and y.shape[1:] != (3,):
+            raise ValueError(
+                f"{readings} has shape {y.shape}, but --colour needs a column each for red, green and blue; "
+                "measure with --colour too"
+            )
+        order = "C" if design and len(design.shape) > 1 else order
+        known = paths.read_signals(truth, sides, order, colour) if truth else None
         if known is not None and known.shape[-1] != y.size // len(y):
             raise ValueError(f"{truth} holds {known.shape[-1]} signals, but {readings} {y.size // len(y)}")
-        return cls(A, y, known, sides, order, design)
+        sample_rate = paths.sample_rate(sample_rate, [matrix, readings, truth], out)
+        return cls(A, y, known, sides, order, design, colour, sample_rate)
 
     def _shaped(self, x: Any) -> Any:
         """With a last axis over the signals, even for one."""
@@ -63,12 +70,10 @@ class Job:
             facts["nonzeros"] = np.count_nonzero(result.coefficients, axis=0)
         x, truth = self._shaped(result.x), self.truth
         if truth is not None:
-            from ..arrays import decibels
+            from ..metrics import measured_nmse_db
 
-            axes = tuple(range(len(self.sides)))
-            facts["nmse_db"] = decibels(
-                np.mean(np.abs(x - truth) ** 2, axis=axes) / truth.var(axis=axes)
-            ).squeeze()
+            flat = (values.reshape(self.A.shape[1], -1) for values in (x, truth))
+            facts["nmse_db"] = measured_nmse_db(*flat, about_mean=True, axis=0).squeeze()
         if out:
             self._write(out, x)
         path = []
@@ -90,7 +95,7 @@ class Job:
 
     def _draw(self, plot: Path, x: Any, interval: Any) -> None:
         """The first few signals, with an image's truth beside it."""
-        count, is_image = min(x.shape[-1], _MOST_DRAWN), len(self.sides) == 2
+        count, is_image = min(x.shape[-1], _MOST_DRAWN), len(self.sides) > 1
         with report.picture(plot, (8, 1 + 3 * count)) as figure:
             grid = figure.subplots(count, 1 + (is_image and self.truth is not None), squeeze=False)
             for at, (ax, *beside) in enumerate(grid):
@@ -106,14 +111,14 @@ class Job:
                     ax.legend()
 
     def _write(self, out: Path, x: Any) -> None:
-        from ..files.reading import IMAGES, TEXT
+        from ..files.formats import FLAT, IMAGES
 
-        suffix = out.suffix.lower()
-        if x.shape[-1] == 1:
-            x = x[..., 0]
-        elif suffix in IMAGES:
-            x = x.transpose(2, 0, 1)
-        elif suffix in (*TEXT, ".mtx"):
+        suffix, count = out.suffix.lower(), x.shape[-1]
+        if suffix == ".wav" or (suffix in FLAT and (count > 1 or len(self.sides) > 2)):
             x = x.reshape(self.A.shape[1], -1, order=self.order)
-        sc.files.write(out, x)
+        elif count == 1:
+            x = x[..., 0]
+        elif suffix in IMAGES and not self.colour:
+            x = x.transpose(-1, *range(x.ndim - 1))
+        sc.files.write(out, x, colour=self.colour, sample_rate=self.sample_rate)
         report.note(f"saved {out}")

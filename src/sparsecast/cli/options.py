@@ -46,6 +46,12 @@ Matrix = Annotated[
 ]
 NoiseVar = Annotated[str | None, Option(metavar="NUMBER", help="The variance of one reading's noise, or 0.")]
 SnrDb = Annotated[str | None, Option(metavar="NUMBER", help="A reading's power over the noise's, in dB.")]
+Colour = Annotated[
+    bool, Option("--colour", "--color", help="Keep a picture's red, green and blue, as three signals.")
+]
+SampleRate = Annotated[
+    int | None, Option(min=1, metavar="HZ", help="For .wav output. By default, that of the .wav input.")
+]
 Estimator = Annotated[Literal["l1", "l2", "l0", "elastic-net", "bayes"], Option(help="How x is estimated.")]
 
 
@@ -79,13 +85,20 @@ def sweep(**texts: str | None) -> tuple[list[dict[str, float]], list[str]]:
 
 
 def signal_model(
-    density: Any, blocks: str | None, examples: list[str] | None, basis: str | None, complex_: bool
+    density: Any,
+    blocks: str | None,
+    examples: list[str] | None,
+    basis: str | None,
+    complex_: bool,
+    colour: bool = False,
 ) -> Any:
     from ..checks import exactly_one
 
     given = exactly_one(**{"--density": density, "--blocks": blocks, "--example": examples or None})
     if examples:
-        return sc.Empirical([paths.read_signal(example) for example in examples], basis)
+        return sc.Empirical(
+            [one for example in examples for one in paths.read_examples(example, colour)], basis
+        )
     if basis not in (None, "identity"):
         raise ValueError(f"--basis is for --example; with {given} the signal itself is sparse")
     if blocks is not None:
@@ -124,8 +137,8 @@ def penalty_model(name: str, l1_ratio: float = 0.5, nonnegative: bool = False, w
 
 
 def sides(text: str | None) -> tuple[int, ...] | None:
-    if text is not None and not re.fullmatch(r"\s*\d+\s*([xX×,]\s*\d+\s*)?", text):
-        raise ValueError(f"--shape is {text!r}; give rows and columns, such as 33x33")
+    if text is not None and not re.fullmatch(r"\s*\d+\s*([xX×,]\s*\d+\s*)*", text):
+        raise ValueError(f"--shape is {text!r}; give the sides, such as 33x33 or 16x64x64")
     return None if text is None else tuple(map(int, re.findall(r"\d+", text)))
 
 

@@ -10,6 +10,8 @@ import sparsecast as sc
 
 from . import options, paths, report
 
+_ENTRIES_AT_A_TIME = 2**18
+
 
 def plan(
     n: Annotated[int | None, Option("--n", help="The signal's length. By default, the example's.")] = None,
@@ -18,6 +20,7 @@ def plan(
     examples: options.Examples = None,
     basis: options.Basis = None,
     complex_: options.Complex = False,
+    colour: options.Colour = False,
     target_nmse_db: Annotated[
         str | None,
         Option(metavar="NUMBER", help="The largest error to accept, such as -20. By default, none."),
@@ -84,7 +87,7 @@ def plan(
             if measurements is not None and n is not None and not (density or blocks or examples):
                 rows.append(point | {"max_density": sc.max_density(n, measurements, **asked)})
                 continue
-            signal = options.signal_model(point.get("density"), blocks, examples, basis, complex_)
+            signal = options.signal_model(point.get("density"), blocks, examples, basis, complex_, colour)
             if measurements is None:
                 design = _design(signal, n, seed, asked, may_fail=bool(swept))
                 rows.append(point | _facts(design))
@@ -98,7 +101,7 @@ def plan(
     if swept or measurements is not None:
         report.print_rows(rows, as_json)
         return
-    _save(design, out, export, schedule)
+    _save(design, out, export, schedule, paths.sample_rates(examples or []))
     others = [vars(other) | {"ensemble": type(other.ensemble).__name__} for other in design.alternatives]
     if as_json:
         report.print_json(rows[0] | {"alternatives": others})
@@ -127,17 +130,49 @@ def _facts(design: Any) -> report.Row:
     }
 
 
-def _save(design: Any, out: Path | None, export: Path | None, schedule: Path | None) -> None:
+def _save(design: Any, out: Path | None, export: Path | None, schedule: Path | None, rates: set[int]) -> None:
+    from ..files.atomic import add_to_archive
     from ..files.writing import write_rows
 
     if out:
         design.save(out)
+        if len(rates) == 1:
+            add_to_archive(out, sample_rate=rates.pop())
     if schedule:
         write_rows(schedule, _schedule_rows(design.schedule))
     if export:
-        sc.files.write(export, design.matrix().reshape(-1, *design.shape), name="A")
+        export_patterns(design, export)
     for path in filter(None, (out, schedule, export)):
         report.note(f"saved {path}")
+
+
+def export_patterns(design: Any, path: Path) -> None:
+    from ..files.writing import write_runs
+
+    write_runs(path, design.operator().shape[0], _patterns(design), name="A")
+
+
+def _patterns(design: Any) -> Iterator[Any]:
+    """A few at a time, so that they need not fit in memory. Binary ones are at unit strength."""
+    import numpy as np
+
+    from ..progress import progress_bar
+
+    adjoint = design.operator().H
+    count, step = adjoint.shape[1], max(1, _ENTRIES_AT_A_TIME // design.n)
+    with progress_bar("exporting", count, None) as show:
+        for start in range(0, count, step):
+            run = (
+                adjoint.columns(np.arange(start, min(start + step, count))).conj().reshape(-1, *design.shape)
+            )
+            yield (
+                run > 0.5
+                if design.patterns == "masks"
+                else run.round()
+                if design.patterns == "binary"
+                else run
+            )
+            show(start)
 
 
 def _schedule_rows(schedule: Any) -> Iterator[list[Any]]:
@@ -155,14 +190,17 @@ def measure(
     signal: Annotated[str, Argument(help="The signal or image to measure.")],
     out: Annotated[Path, Option(help="Where to save the readings.")],
     noise_var: Annotated[float | None, Option(min=0, help="By default, what the design planned for.")] = None,
+    colour: options.Colour = False,
+    sample_rate: options.SampleRate = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Make the noisy readings that an instrument would.
 
     \b
-    Example:
+    Examples:
       sparsecast measure design.npz ecg.csv --out y.csv
+      sparsecast measure design.npz photo.jpg --colour --out y.csv
     """
     import numpy as np
 
@@ -170,11 +208,12 @@ def measure(
 
     paths.check_outputs([design, signal], out=out)
     A, shape, planned = paths.read_matrix(design)
-    x = paths.read_signals(signal, shape or A.shape[1:]).reshape(A.shape[1], -1)
+    x = paths.read_signals(signal, shape or A.shape[1:], colour=colour).reshape(A.shape[1], -1)
     if noise_var is None and planned is None:
         raise ValueError("a matrix has no planned noise; give --noise-var, which may be 0")
     variance, y = planned.noise_var if noise_var is None else noise_var, A @ x
     noise = standard_normal(np.random.default_rng(seed), y.shape, np.iscomplexobj(y))
-    sc.files.write(out, (y + variance**0.5 * noise).squeeze(), name="y")
+    sample_rate = paths.sample_rate(sample_rate, [signal if paths.suffix(signal) == ".wav" else design], out)
+    sc.files.write(out, (y + variance**0.5 * noise).squeeze(), name="y", sample_rate=sample_rate)
     report.print_rows([{"measurements": len(y), "noise_var": variance}], as_json)
     report.note(f"saved {out}")

@@ -15,7 +15,9 @@ MatrixFile = Annotated[
     str, Argument(metavar="A", help="The matrix, or a design. data.mat:phi picks a variable.")
 ]
 ReadingsFile = Annotated[str, Argument(metavar="Y", help="The readings, with one signal to a column.")]
-Shape = Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="The signal is an image of this shape.")]
+Shape = Annotated[
+    str | None, Option(metavar="SIDES", help="The signal is an image or a volume: 33x33, 16x64x64.")
+]
 Order = Annotated[Literal["C", "F"], Option(help="The image is flattened by rows (C), or as in MATLAB (F).")]
 Real = Annotated[bool, Option("--real", help="The signal is real, although the readings are complex.")]
 Out = Annotated[Path | None, Option(help="Where to save the signal.")]
@@ -41,8 +43,10 @@ def solve(
     order: Order = "C",
     real: Real = False,
     tol: Annotated[float, Option(help="The relative duality gap to reach.")] = 1e-6,
+    colour: options.Colour = False,
     truth: Truth = None,
     out: Out = None,
+    sample_rate: options.SampleRate = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
@@ -58,7 +62,7 @@ def solve(
       sparsecast solve design.npz y.csv --out x.csv
     """
     paths.check_outputs([matrix, readings, weights, truth], out=out, plot=plot)
-    job = Job.read(matrix, readings, truth, shape, order, out)
+    job = Job.read(matrix, readings, truth, shape, order, out=out, colour=colour, sample_rate=sample_rate)
     factors = paths.read_dense(weights, job.A.shape[1]) if weights else None
     cost = options.penalty_model(penalty, l1_ratio, nonnegative, factors)
     if lam is not None and residual is not None:
@@ -104,8 +108,10 @@ def recover(
     noise_var: Annotated[float | None, Option(help="The variance of a reading's noise, if known.")] = None,
     nonnegative: options.Nonnegative = False,
     real: Real = False,
+    colour: options.Colour = False,
     truth: Truth = None,
     out: Out = None,
+    sample_rate: options.SampleRate = None,
     intervals: Annotated[
         Path | None, Option(help="Save 95% intervals: each signal's lows, then its highs.")
     ] = None,
@@ -123,7 +129,7 @@ def recover(
     import numpy as np
 
     paths.check_outputs([matrix, readings, truth], out=out, plot=plot, intervals=intervals)
-    job = Job.read(matrix, readings, truth, shape, order, out)
+    job = Job.read(matrix, readings, truth, shape, order, out=out, colour=colour, sample_rate=sample_rate)
     design = job.design if basis == "auto" else None
     with report.working("recovering"):
         if design and design.weights is not None and design.basis == "identity":
@@ -140,5 +146,5 @@ def recover(
                 "this design is solved by weighted l1, which has no intervals; add --basis identity"
             )
         ends = [end.reshape(job.A.shape[1], -1, order=job.order) for end in result.interval()]
-        sc.files.write(intervals, np.hstack(ends), name="intervals")
+        sc.files.write(intervals, np.hstack(ends), name="intervals", sample_rate=job.sample_rate)
         report.note(f"saved {intervals}")

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
         with draft.open("x+b") as file:
+            if target.exists():  # a private file stays private
+                shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -36,6 +39,13 @@ def save_archive(path: PathLike, kind: str, version: int, facts: dict[str, Any],
     """An `.npz` file of plain arrays, with its kind, format version and other facts as JSON."""
     with replacing(path) as file:
         np.savez_compressed(file, sparsecast=kind, format_version=version, facts=json.dumps(facts), **arrays)
+
+
+def add_to_archive(path: PathLike, **arrays: Any) -> None:
+    with np.load(path, allow_pickle=False) as archive:
+        arrays = dict(archive) | arrays
+    with replacing(path) as file:
+        np.savez_compressed(file, **arrays)
 
 
 def load_archive(path: PathLike, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -2,81 +2,65 @@
 
 import csv
 import io
-import math
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
+from .. import checks
+from ..arrays import to_numpy
 from .atomic import PathLike, replacing
-from .reading import IMAGES, TEXT
-
-KINDS = (".npy", ".npz", ".mat", ".mtx", *TEXT, *IMAGES)
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+from .formats import IMAGES, KINDS, format_of
+from .output import Output
 
 
-def write(path: PathLike, values: Any, *, name: str = "x") -> None:
-    """Save `values`, as the variable `name` where the format has names.
+def write(
+    path: PathLike, values: Any, *, name: str = "x", colour: bool = False, sample_rate: int | None = None
+) -> None:
+    """Save `values`, in the format that the extension names.
 
-    Text keeps every digit. TIFF holds float32, with a page for each image along a first axis. PNG holds 8
-    bits: values that are not already grey levels are stretched, and several images are set side by side.
+    Text keeps every digit. TIFF holds float32, with a page for each image along a first axis. PNG, JPEG and
+    BMP hold 8 bits: values that are not already grey levels are stretched, and several images are set side by
+    side.
+
+    Args:
+        path: Where to save.
+        values: An array.
+        name: The variable's name, where the format has names.
+        colour: The last axis is red, green and blue.
+        sample_rate: The samples per second, which a `.wav` file needs.
     """
-    values, suffix = np.asarray(values), Path(path).suffix.lower()
-    if suffix not in KINDS:
-        raise ValueError(f"cannot write {path}: its name must end in {', '.join(KINDS)}")
-    if suffix in IMAGES and (values.ndim not in (2, 3) or np.iscomplexobj(values)):
-        raise ValueError(f"cannot write {path}: a picture needs real values and a shape; use .npy or .csv")
-    with replacing(path) as file:
-        if suffix == ".npy":
-            np.save(file, values)
-        elif suffix == ".npz":
-            np.savez_compressed(file, allow_pickle=False, **{name: values})
-        elif suffix in IMAGES:
-            _write_image(file, values, suffix)
-        elif suffix in TEXT:
-            _write_text(file, values.reshape(len(values), -1), _SEPARATORS.get(suffix, " "))
-        else:
-            import scipy.io
+    values = np.atleast_1d(to_numpy(values))
+    rate = None if sample_rate is None else checks.count("sample_rate", sample_rate, 1, 2**28)
+    _write(Output(Path(path), values.shape, values.dtype, [values], name, colour, rate))
 
-            if suffix == ".mat":
-                scipy.io.savemat(file, {name: values}, oned_as="column")
-            else:
-                scipy.io.mmwrite(file, 1.0 * values.reshape(len(values), -1))
+
+def write_runs(path: PathLike, count: int, runs: Iterable[np.ndarray], *, name: str) -> None:
+    """`write` for an array of `count` rows that arrives in `runs` of rows, and may not fit in memory."""
+    first = next(rest := iter(runs))
+    _write(Output(Path(path), (count, *first.shape[1:]), first.dtype, itertools.chain([first], rest), name))
 
 
 def write_rows(path: PathLike, rows: Iterable[Iterable[Any]]) -> None:
     """A CSV file of numbers and our own labels."""
     with replacing(path) as file:
-        text = io.StringIO(newline="")
+        text = io.TextIOWrapper(file, "utf-8", newline="")
         csv.writer(text).writerows(rows)
-        file.write(text.getvalue().encode())
+        text.detach()
 
 
-def _write_text(file: BinaryIO, table: np.ndarray, separator: str) -> None:
-    for row in table:
-        if table.dtype.kind == "c":  # MATLAB reads this form too
-            cells = [f"{value.real!r}{value.imag:+}i" for value in row.tolist()]
-        else:
-            cells = list(map(repr, (row.view(np.uint8) if row.dtype == bool else row).tolist()))
-        file.write(f"{separator.join(cells)}\n".encode())
-
-
-def _write_image(file: BinaryIO, values: np.ndarray, suffix: str) -> None:
-    from PIL import Image
-
-    stack = values.reshape(-1, *values.shape[-2:])
-    if suffix != ".png":
-        first, *rest = (
-            Image.fromarray(page if page.dtype == bool else page.astype(np.float32)) for page in stack
+def _write(output: Output) -> None:
+    suffix = output.path.suffix.lower()
+    if suffix not in KINDS:
+        raise output.refusal(f"its name must end in {', '.join(KINDS)}")
+    if output.dtype.kind not in "biufc":
+        raise output.refusal(f"the values are of type {output.dtype}; only numbers are saved, never a pickle")
+    if output.colour and output.shape[-1] != 3:
+        raise output.refusal(
+            f"colour needs a last axis of red, green and blue, but the shape is {output.shape}"
         )
-        first.save(file, "TIFF", save_all=True, append_images=rest)
-        return
-    stack = stack.astype(float)
-    low, high = np.quantile(stack, [0.01, 0.99])
-    if not (low > -16 and 32 < high < 271):
-        stack = (stack - stack.min()) * (255 / (np.ptp(stack) or 1))
-    across = math.ceil(len(stack) ** 0.5)
-    stack = np.pad(stack, [(0, -len(stack) % across), (0, 0), (0, 0)])
-    sheet = np.vstack([np.hstack(list(row)) for row in stack.reshape(-1, across, *stack.shape[1:])])
-    Image.fromarray(np.clip(sheet.round(), 0, 255).astype(np.uint8)).save(file, "PNG")
+    if suffix in IMAGES and (len(output.shape) < 2 + output.colour or output.dtype.kind == "c"):
+        raise output.refusal("a picture needs real values and a shape; use .npy or .csv")
+    format_of(output.path).write(output)

@@ -1,0 +1,37 @@
+"""What one cell holds."""
+
+import re
+from typing import NamedTuple
+
+_MISSING = re.compile(r"(?i)#(n/a|div/0|value|ref|name|num|null|#+$)|(n/?a|null|none|-)$")
+_MISTYPED = re.compile(r"\W*\d+([.,'’\s]\d{3})*([.,]\d+)?([eE][-+]?\d+)?\D*$")  # as in $1,200 or 1.5 V
+_PLAIN_MARKS = str.maketrans(",．−–－＋", "..---+")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    is_remark: bool = False
+
+
+def number(cell: str) -> float | complex | None:
+    """The value of `1.5`, `1,5`, `−2`, `1D3` or `3 + 4i`, and None for anything else."""
+    try:
+        return float(cell)
+    except ValueError:
+        plain = re.sub(r"\s*([-+])\s*", r"\1", cell.translate(_PLAIN_MARKS)).replace("+-", "-")
+    try:
+        if re.search(r"[\d.][ij]\)?$", plain):
+            return complex(re.sub(r"i(\)?)$", r"j\1", plain))
+        return float(re.sub(r"(?<=[\d.])[dD]", "e", plain))
+    except ValueError:
+        return None
+
+
+def is_word(cell: str) -> bool:
+    """Text such as a name or a date, as against a number, a mistyped number or a mark for a missing one."""
+    return bool(cell) and number(cell) is None and not (_MISSING.match(cell) or _MISTYPED.match(cell))
+
+
+def is_whole(cell: str) -> bool:
+    return cell.lstrip("+-").isdecimal()
