@@ -6,7 +6,7 @@ import os
 import warnings
 from pathlib import Path
 
-from . import accuracy, floors, growth, page, real_signals, solving, sweep, verbs
+from . import accuracy, files, floors, growth, page, real_signals, solving, sweep, verbs
 
 SPEED = {
     "S1": solving.dense, "S2": solving.matrix_free, "S3": solving.batch, "S4": solving.basis_pursuit,
@@ -14,7 +14,7 @@ SPEED = {
     "S9": verbs.transition, "S10": verbs.simulation, "S11": solving.start_up, "cold": solving.cold_start,
     "recover": verbs.recovery, "plan": verbs.planning, "peers": sweep.against_peers,
     "verbs": sweep.other_verbs, "floors": floors.against_floors, "commands": floors.commands,
-    "growth": growth.tenfold, "large": growth.largest,
+    "growth": growth.tenfold, "large": growth.largest, "reading": files.reading, "export": files.exporting,
 }  # fmt: skip
 ACCURACY = {
     "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,
