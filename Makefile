@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test torch lint docs bench
 
 demo: .venv/.user
 	$(BIN)/sparsecast demo
 
+# A process to a core, so BLAS's own threads would only get in the way.
 test: .venv/.dev
-	$(BIN)/pytest -q
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+# With it, `make test` runs the PyTorch tests too. Point pip at PyTorch's CPU builds first: the usual build for
+# Linux brings gigabytes of CUDA.
+torch: .venv/.dev
+	$(BIN)/python -m pip install -q "torch==2.13.0"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
