@@ -8,6 +8,8 @@ from pytest import approx
 from scipy.stats import norm
 
 import sparsecast as sc
+from sparsecast.operators.mixing import mixing_fault
+from sparsecast.operators.resolvent import Resolvent
 
 
 class ByProxAlone(sc.Penalty):
@@ -148,6 +150,55 @@ def test_a_users_matrix_is_taken_at_its_own_scale(rng):
 def test_a_matrix_outside_the_theory_is_refused():
     with pytest.raises(sc.NotCoveredError, match="simulate"):
         sc.predict(sc.Sparse(0.05), sc.operators.dct(256, rows=range(64)), noise_var=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["dct", "hadamard"])
+def test_a_matrix_is_judged_together_with_the_basis(kind, ecg, rng):
+    plain = getattr(sc.operators, kind)(1024, rows=rng.choice(1024, 400, replace=False))
+    with pytest.raises(sc.NotCoveredError):
+        sc.predict(sc.Empirical(ecg, "sym8"), plain, snr_db=30)
+    for signal, A in [
+        (sc.Sparse(0.1), plain),
+        (sc.Empirical(ecg, "sym8"), getattr(sc.operators, kind)(1024, 400, rng=rng)),
+    ]:
+        run = sc.simulate(signal, A, snr_db=20, trials=8, rng=0)
+        assert run.nmse_db == approx(run.prediction.nmse_db, abs=1.2)
+
+
+@pytest.mark.parametrize("n", [200, 1000, 6000])
+@pytest.mark.parametrize(("factor", "message"), [(0, "strength"), (-2, "repeats")])
+def test_one_dead_or_repeated_column_is_refused(n, factor, message, rng):
+    A = rng.standard_normal((100, n))
+    sc.predict(sc.Sparse(0.001), A, snr_db=50, lam=0.01)
+    A[:, 17] = factor * A[:, 123]
+    with pytest.raises(sc.NotCoveredError, match=message):
+        sc.predict(sc.Sparse(0.001), A, snr_db=50, lam=0.01)
+
+
+def mixes(A, basis=None):
+    synthesis = basis and sc.operators.basis(basis, A.shape[1])
+    return mixing_fault(Resolvent(sc.operators.as_operator(A)), synthesis) is None
+
+
+@pytest.mark.parametrize("n", [10, 64, 500])
+@pytest.mark.parametrize("rate", [0.3, 0.9])
+def test_random_matrices_are_seen_to_mix(n, rate, rng):
+    m = round(rate * n)
+    dense = [own.sample(n, rng=rng) for own in (sc.Gaussian(rate), sc.Gaussian(3), sc.Geometric(rate, 2))]
+    fast = [own(n, m, rng=rng) for own in (sc.operators.dct, sc.operators.hadamard, sc.operators.fourier)]
+    for A in [*dense, *fast, rng.random((m, n)) < 0.5, fast[1].toarray() > 0, np.eye(n)]:
+        assert all(mixes(A, basis) for basis in (None, "dct", "haar"))
+
+
+def test_structured_matrices_are_seen_not_to_mix(rng):
+    eye = np.eye(256)
+    assert not any(
+        mixes(A)
+        for A in (
+            eye[::3], eye[5:], eye + 0.3 * np.eye(256, k=1), eye * np.geomspace(1, 5, 256),
+            sc.operators.dct(256, rows=range(50)), rng.standard_normal((100, 256)) * np.geomspace(1, 4, 256),
+        )
+    )  # fmt: skip
 
 
 def test_a_real_image_is_predicted_whatever_its_offset(photo, rng):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..operators import as_operator
-from ..operators.mixing import mixing_fault
+from ..operators.mixing import column_fault, mixing_fault
 from ..operators.pieces import SideBySide
 from ..operators.resolvent import Resolvent
 from ..signals import Signal
@@ -26,6 +26,7 @@ def ensemble_of(A: Any, signal: Signal) -> tuple[Ensemble, float]:
     resolvent = Resolvent(operator)
     patterned = signal.synthesis is None and not is_t_orthogonal
     fault = mixing_fault(resolvent, signal.synthesis, signal.block_count if patterned else 1)
+    fault = fault or column_fault(resolvent, signal.synthesis)
     if fault:
         raise NotCoveredError(
             f"the theory does not cover this matrix: {fault}. "
