@@ -1,4 +1,5 @@
 from . import files as files
+from . import mri as mri
 from . import operators as operators
 from . import plots as plots
 from .ensembles import Ensemble as Ensemble
