@@ -66,6 +66,11 @@ def test_a_table_as_people_save_it(text, tmp_path):
         ("0\n-1.5\n3.5\n", [0, -1.5, 3.5]),
         (",0\n0,7\n1,8\n2,9\n", [7, 8, 9]),
         ("3+4i\n-2i\n1.5 - 1e-3i\n", [3 + 4j, -2j, 1.5 - 0.001j]),
+        ('"1,234.5"\n"2,534"\n829\n', [1234.5, 2534, 829]),
+        ("t;y\n0;1.234,5\n1;2.534\n2;0,125\n", [1234.5, 2534, 0.125]),
+        ("1\xa0234,5\n-2\xa0534\n0,5\n", [1234.5, -2534, 0.5]),
+        ("t,y\n0,1.5 mV\n1,-2e-3 mV\n2,4mV\n", [1.5, -0.002, 4]),
+        ("(1.5)\n2.5-\n3\n", [-1.5, -2.5, 3]),
         ("t,I,Q\n1,3,4\n2,0,-2\n3,1,0\n", [3 + 4j, -2j, 1]),
         (" (3+4j)\n (0-2j)\n (1+0j)\n", [3 + 4j, -2j, 1]),
     ],
@@ -99,7 +104,11 @@ def test_whatever_pandas_writes(options, shape, tmp_path, rng):
         ("1.5\nnan\n4.0\n", "line 2"),
         ("12,5\n13,7\n14,2\n", "one number or two"),
         ('"1,234",2.5\n3,4\n', "thousands"),
-        ("1.234,5;2\n3;4\n", "thousands"),
+        ("a;b\n829;2.534\n1.200;4.001\n", "thousands"),
+        ("1.5 V\n200 mV\n1.2 V\n", "mixes V and mV"),
+        ("7,1.5 V\n3,200 mV\n4,1.2 V\n", "line 2, column 2: '200 mV'"),
+        ("day,value\n2024-01-05,n/a\n2024-01-06,2.5\n2024-01-07,1\n", "line 2, column 2"),
+        ("day,value\nMon,1.5\nTue,2.5\nTotal,4\n", "line 4: 'Total' is no reading"),
         ("1,7,7\n2,5,3\n3,1,1\n4,0,2\n5,8,8\n", "index or data"),
         ("a,b\n1.5,\n2.5,\n", "line 2, column 2: the cell is empty"),
         ("1.5,2\n3,4\nThe end\n", "line 3"),
@@ -135,6 +144,7 @@ LABVIEW = (
         "timestamp,value\n" + rows("2024-01-05 12:00:0{at},{v}"),
         "Zeit;Wert\n" + rows("{t};{v}").replace(".", ","),
         "value,Elapsed time (s)\n" + rows("{v},{t}"),
+        "Volt,Second\n" + rows("{v},{t}"),
         "index,time,value,unit\n" + rows("{at},{t},{v},V"),
         "# time value\n" + rows("{t} {v}"),
         "t (s)  U (V)\n" + rows("{t} {v}"),
@@ -224,6 +234,13 @@ def test_a_fault_far_down_is_placed(tmp_path):
     path = text_file(tmp_path, "1.5,2\n" * 20_000 + "# a remark\n1.5,\n")
     with pytest.raises(ValueError, match="line 20002, column 2: the cell is empty"):
         read(path)
+
+
+def test_a_sheets_empty_column_is_not_passed_over(tmp_path):
+    pd.DataFrame({"Second": [0.1, 0.2, 0.3], "Volt": None}).to_excel(tmp_path / "a.xlsx", index=False)
+    openpyxl.load_workbook(tmp_path / "a.xlsx").save(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match="line 2, column 2: the cell is empty"):
+        read(tmp_path / "a.xlsx")
 
 
 def test_a_workbook(tmp_path):

@@ -11,7 +11,7 @@ from .atomic import PathLike
 from .formats import KINDS, format_of
 from .source import FileError, Source, split_source
 
-_RUN = 2**20  # entries that are converted and checked at a time, while they are in the cache
+_RUN = 2**18  # entries that are converted and checked at a time, while they are in the cache
 
 
 def read(source: PathLike, *, length: int | None = None, matrix: bool = False, colour: bool = False) -> Any:

@@ -36,6 +36,9 @@ def read(source: Source) -> np.ndarray:
         name = replace(source, part=name or None).choose(names, "sheet")
         rows = _rows(book[name])
         head = list(itertools.islice(rows, _HEAD))
+        width = max(len(row.cells) for row in head)  # a row may be stored without its last empty cells
+        head = [_padded(row, width) for row in head]
+        rows = (_padded(row, width) for row in rows)
         last = next(row for row in reversed(head) if _has_a_number(row))
         label = f"{source.path}:{name}" if len(names) > 1 else str(source.path)
         table = Table(replace(source, part=columns or None), label, itertools.chain(head, rows), last.cells)
@@ -59,6 +62,10 @@ def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         yield Row(line, [_text(value) for value in values])
+
+
+def _padded(row: Row, width: int) -> Row:
+    return Row(row.line, row.cells + [""] * (width - len(row.cells)))
 
 
 def _text(value: Any) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from ..atomic import replacing
 from ..output import Output
 from ..source import FileError, Source
-from ..tables import Row, Table
+from ..tables import Row, Table, is_summary
 
 # Left free, the detector takes a short file with one µ or − in it for Chinese or Russian.
 _UNICODE = ["utf_8", "utf_16", "utf_32"]
@@ -20,9 +20,10 @@ _HEAD = 2**16  # characters that show the encoding and the layout
 _LONG = 2**22  # bytes, from which pandas repays the time that it takes to import
 
 _REMARK = re.compile(r"\s*(%|//|```|#(?!N/A|DIV/0|VALUE|REF|NAME|NUM|NULL))")
-_SPACES = re.compile(r'"[^"]*"|\S+(?:\s+[(\[][^\d+-]\S*)?')  # a unit in brackets stays with its name
-_ONE_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*$")
-_NOT_TWO_INTEGERS = re.compile(r"\s*-0,|.*,(0\d|\d{7})|.*[eE]|[^,]*$")
+# A unit in brackets stays with its name, and a no-break space between thousands with its number.
+_SPACES = re.compile(r'"[^"]*"|\S+(?:\s+[(\[][^\d+-]\S*)?', re.ASCII)
+_ONE_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d[\d\xa0\u202f]*(,\d+)?([eE][-+]?\d+)?\s*$")
+_NOT_TWO_INTEGERS = re.compile(r"\s*-0,|.*,(0\d|\d{7})|.*[eE\xa0\u202f]|[^,]*$")
 
 
 def read(source: Source) -> np.ndarray:
@@ -64,7 +65,7 @@ def _encoding(source: Source) -> str:
 def _cells(line: str, separator: str | None) -> list[str]:
     if separator is None:
         line = re.sub(r"\s*([-+])\s+", r"\1", line) if "+ " in line or "- " in line else line  # 3 + 4i
-        return [cell.strip('"') for cell in _SPACES.findall(line)]
+        return [cell.strip('"').strip() for cell in _SPACES.findall(line)]
     return list(map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])))
 
 
@@ -81,13 +82,13 @@ def _by_pandas(source: Source, encoding: str, separator: str | None, table: Tabl
     try:
         with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
             frame = pandas.read_csv(
-                source.path, sep=separator or r"\s+", decimal="," if table.has_decimal_commas else ".",
+                source.path, sep=separator or r"\s+", decimal=table.notation.decimal,
                 encoding=encoding, header=None, skiprows=table.first_line - 1,
                 dtype=dict.fromkeys(table.columns, float),
             )  # fmt: skip
     except ValueError:
         return None
-    return frame.iloc[:, table.columns].to_numpy(copy=True)
+    return None if is_summary(str(frame.iloc[-1, 0])) else frame.iloc[:, table.columns].to_numpy(copy=True)
 
 
 def _separator(source: Source, lines: list[str], last: str) -> str | None:
@@ -96,7 +97,7 @@ def _separator(source: Source, lines: list[str], last: str) -> str | None:
     for separator in ";\t|":
         if separator in last:
             return separator
-    if re.search(r"\d\s+[-+]?\d", last) and not re.search(r",[-+ ]|:|\.\d*,", last):
+    if re.search(r"\d +[-+]?\d", last) and not re.search(r",[-+ ]|:|\.\d*,", last):
         return None
     body = [line for line in lines if re.match(r'\s*"?[-+]?\d[^A-DF-Za-df-z]*$', line)]
     if body and all(map(_ONE_DECIMAL_COMMA.match, body)) and any("," in line for line in body):

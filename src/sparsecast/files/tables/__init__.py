@@ -3,7 +3,7 @@
 Where two readings of a table are both plausible, it is refused with the way out.
 """
 
-from .cells import Row, number
+from .cells import Row, is_summary, number
 from .table import Table
 
-__all__ = ["Row", "Table", "number"]
+__all__ = ["Row", "Table", "is_summary", "number"]

@@ -12,7 +12,7 @@ from .cells import is_whole, is_word, number
 _UNIT = r"(\s*[(\[/].*|[ _]\D+)?$"
 _ROW_NAME = re.compile(rf"(?i)(index|idx|id|no\.?|nr\.?|#|row|pattern){_UNIT}")
 _TIME_NAME = re.compile(rf"(?i)(\w+[ _])?(time|timestamp|datetime|date|zeit|temps|tiempo|tijd){_UNIT}")
-# These may also name a signal, so they count only over a first column that rises.
+# These may also name a signal, so they count only over a column that rises steadily, or is first and rises.
 _AXIS_NAME = re.compile(
     rf"(?i)[(\[]?(t|n|[mµμun]?s|sec|(milli|micro)?seconds?|millis|samples?|sequence|x_value|x-axis)[)\]]?{_UNIT}"
 )
@@ -52,6 +52,12 @@ class Column:
             return False
         return len(self.cells) >= _LONG_RISE or bool(np.allclose(steps, steps[0], rtol=0.01, atol=0))
 
+    @property
+    def is_time(self) -> bool:
+        return (self.is_named(_TIME_NAME) and self.rises) or (
+            self.is_named(_AXIS_NAME) and self.rises_steadily
+        )
+
     def counts_from(self, start: int) -> bool:
         return all(cell == str(count) for count, cell in enumerate(self.cells, start))
 
@@ -90,7 +96,7 @@ def data_columns(label: str, columns: list[Column], source: Source) -> list[Colu
     may_be_text = filled[:1] if source.matrix else filled
     kept = [column for column in filled if not (column.is_text and column in may_be_text)] or filled
     if not source.matrix:
-        kept = [column for column in kept if not (column.is_named(_TIME_NAME) and column.rises)] or kept[-1:]
+        kept = [column for column in kept if not column.is_time] or kept[-1:]
     if len(kept) > 1 and _is_index(kept, source):
         kept = kept[1:]
     first = kept[0]

@@ -62,7 +62,7 @@ def is_numbered_header(label: str, sample: list[Row], length: int | None, count:
 def _is_heading(cells: list[str], last: list[str]) -> bool:
     """A title or a header, as against a first row with a mistake or a note in it."""
     words = sum(is_word(cell) or bool(re.match(r"\d+ \w\w", cell)) for cell in cells)  # as in "3 runs"
-    if not words:
+    if not words or (len(cells) == len(last) and any(map(_are_alike, cells, last))):
         return False
     numbers, usual = (
         [at for at, cell in enumerate(row) if number(cell) is not None] for row in (cells, last)
@@ -70,6 +70,12 @@ def _is_heading(cells: list[str], last: list[str]) -> bool:
     if len(cells) == len(last) or (numbers == usual and len(usual) > 1):
         return not numbers
     return len(numbers) <= max(3, words)
+
+
+def _are_alike(cell: str, other: str) -> bool:
+    """Labels that differ only in their digits, such as two dates."""
+    pattern, count = re.subn(r"\d+", "0", cell)
+    return count > 0 and is_word(cell) and pattern == re.sub(r"\d+", "0", other)
 
 
 def _is_a_settings_name(cell: str) -> bool:

@@ -1,18 +1,17 @@
 """From rows of cells to an array."""
 
 import itertools
-import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ..source import FileError, Source
-from .cells import Row, number
+from .cells import Row, is_summary, number
 from .columns import Column, complex_pairs, data_columns, pick
 from .header import column_names, is_numbered_header, split_preamble
+from .notation import Notation, require_one_unit
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 2000, 9  # the least that decide the layout
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}$")
 
 
 class Table:
@@ -50,11 +49,13 @@ class Table:
             data_columns(label, columns, source) if source.part is None else pick(label, columns, source.part)
         )
         self.columns = [column.at for column in self._chosen]
-        self.has_decimal_commas = self._has_decimal_commas(commas_are_decimal)
+        self.notation = Notation.learn(label, self._chosen, commas_are_decimal)
+        if source.part is None:
+            require_one_unit(label, columns)
 
     def values(self, quickly: Callable[["Table"], np.ndarray | None] | None = None) -> np.ndarray:
         """`quickly` may offer the columns. Failing that, each row is converted here, to place any fault."""
-        values = quickly(self) if quickly else None
+        values = quickly(self) if quickly and self.notation.is_plain else None
         if values is None or not np.isfinite(values).all():
             values = np.array([self._numbers(row) for row in itertools.chain(self._sample, self._rest)])
         if pairs := complex_pairs(self._chosen):
@@ -66,16 +67,6 @@ class Table:
         self._rest, copy = itertools.tee(self._rest)
         return sum(1 for _ in copy)
 
-    def _has_decimal_commas(self, are_decimal: bool) -> bool:
-        cells = [cell for column in self._chosen for cell in column.cells]
-        with_commas, has_points = [cell for cell in cells if "," in cell], any("." in cell for cell in cells)
-        if with_commas and (has_points or (not are_decimal and all(map(_THOUSANDS.match, with_commas)))):
-            raise FileError(
-                f"{self._label}: the comma in {with_commas[0][:40]!r} may mark decimals or thousands; "
-                "save the numbers with decimal points and no thousands separators"
-            )
-        return bool(with_commas) or (are_decimal and not has_points)
-
     def _numbers(self, row: Row) -> np.ndarray:
         width = len(self._sample[0].cells)
         if len(row.cells) <= self.columns[-1] or any(number(cell) is not None for cell in row.cells[width:]):
@@ -83,14 +74,12 @@ class Table:
                 f"{self._label}, line {row.line}: it has {len(row.cells)} cells, but line {self.first_line} "
                 f"has {width}; give every row the same length, and start a remark with #"
             )
-        cells = [row.cells[at] for at in self.columns]
-        try:
-            values = np.array(
-                [cell.replace(",", ".") for cell in cells] if self.has_decimal_commas else cells, float
+        if is_summary(row.cells[0]):
+            raise FileError(
+                f"{self._label}, line {row.line}: {row.cells[0]!r} is no reading; delete this row"
             )
-        except ValueError:
-            parsed = [number(cell) if self.has_decimal_commas or "," not in cell else None for cell in cells]
-            values = np.array([np.nan if value is None else value for value in parsed])
+        cells = [row.cells[at] for at in self.columns]
+        values = self.notation.values(cells)
         if not np.isfinite(values).all():
             at = int(np.argmin(np.isfinite(values)))
             fault = f"{cells[at][:40]!r} is not a finite number" if cells[at] else "the cell is empty"
