@@ -1,8 +1,12 @@
+import json
+import shlex
+
 import numpy as np
 import pytest
 from hypothesis import settings
 
 import sparsecast as sc
+from sparsecast.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -33,3 +37,18 @@ def photo():
     import pywt
 
     return pywt.data.camera().reshape(64, 8, 64, 8).mean(axis=(1, 3))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a scratch folder. Gives its JSON, or its stderr if it is to fail."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as caught:
+            main([*shlex.split(line), "--json"])
+        out, err = capsys.readouterr()
+        assert caught.value.code == status, err
+        return err if status else json.loads(out or "null")
+
+    return run

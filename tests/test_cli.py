@@ -1,6 +1,4 @@
 import io
-import json
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -14,21 +12,6 @@ from scipy.io import wavfile
 
 import sparsecast as sc
 from sparsecast.cli import main, report
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command line in a scratch folder. Gives its JSON, or its stderr if it is to fail."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as caught:
-            main([*shlex.split(line), "--json"])
-        out, err = capsys.readouterr()
-        assert caught.value.code == status, err
-        return err if status else json.loads(out or "null")
-
-    return run
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import typer
 
 import sparsecast as sc
 
-from . import demo, planning, report, reproduce, signals, theory
+from . import demo, mri, planning, report, reproduce, signals, theory
 
 app = typer.Typer(
     name="sparsecast",
@@ -28,13 +28,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for _command in (
-    theory.predict, planning.plan, planning.measure, signals.solve, signals.recover, theory.simulate,
-    reproduce.reproduce, demo.demo,
+    theory.predict, planning.plan, planning.measure, signals.solve, signals.recover, mri.mri,
+    theory.simulate, reproduce.reproduce, demo.demo,
 ):  # fmt: skip
     app.command()(_command)
 
 _ARGUMENT = (
-    r"(?<![\w/.:'-])(noise_var|snr_db|detector_var|target_nmse_db|l1_ratio|sample_weight|max_seconds)\b"
+    r"(?<![\w/.:'-])(noise_var|snr_db|detector_var|target_nmse_db|l1_ratio|sample_weight|max_seconds|"
+    r"coil_axis|slice_axis)\b"
 )
 
 

@@ -62,8 +62,7 @@ class Job:
         import numpy as np
 
         if isinstance(result, sc.Recovery):
-            facts = {name: getattr(result, name) for name in ("method", "noise_var", "too_few_readings")}
-            facts |= {"estimated_mse": result.mse, "estimated_nmse_db": result.nmse_db}
+            facts = report.recovery_facts(result)
         else:
             names = ("method", "lam", "objective", "gap", "infeasibility", "certified", "iterations")
             facts = {name: getattr(result, name) for name in names}

@@ -13,16 +13,16 @@ PICTURES = (".png", ".svg", ".pdf")
 _MOST_OBLONG = 4  # a table longer than this many times its width is channels, not an image
 
 
-def check_outputs(inputs: Iterable[str | None], **outputs: Path | None) -> None:
+def check_outputs(inputs: Iterable[str | None], **outputs: Path | list[Path] | None) -> None:
     """Refuse, before any work, an output that cannot be written or would replace a file in use."""
     from ..files.formats import KINDS
     from ..files.source import split_source
 
     taken = [split_source(source)[0] for source in inputs if source]
-    kinds = {"plot": PICTURES, "design": (".npz",), "schedule": (".csv",)}
-    for role, path in outputs.items():
-        if path is None:
-            continue
+    kinds: dict[str, tuple[str, ...]] = {"plot": PICTURES, "design": (".npz",), "schedule": (".csv",)}
+    kinds["image"] = tuple(kind for kind in KINDS if kind != ".wav")
+    listed = {role: own if isinstance(own, list) else [own] for role, own in outputs.items() if own}
+    for role, path in ((role, path) for role, own in listed.items() for path in own):
         if role != "checkpoint" and path.suffix.lower() not in kinds.get(role, KINDS):
             raise ValueError(f"cannot write {path}: its name must end in {', '.join(kinds.get(role, KINDS))}")
         if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):

@@ -58,6 +58,11 @@ def _as_text(text: str) -> str:
     return _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
 
 
+def recovery_facts(result: Any) -> Row:
+    facts = {name: getattr(result, name) for name in ("method", "noise_var", "too_few_readings")}
+    return facts | {"estimated_mse": result.mse, "estimated_nmse_db": result.nmse_db}
+
+
 def print_facts(facts: Row) -> None:
     _print_columns({"name": list(facts), "value": [_cell(*fact) for fact in facts.items()]}, has_header=False)
 

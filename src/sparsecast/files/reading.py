@@ -14,7 +14,14 @@ from .source import FileError, Source, split_source
 _RUN = 2**18  # entries that are converted and checked at a time, while they are in the cache
 
 
-def read(source: PathLike, *, length: int | None = None, matrix: bool = False, colour: bool = False) -> Any:
+def read(
+    source: PathLike,
+    *,
+    length: int | None = None,
+    matrix: bool = False,
+    colour: bool = False,
+    single: bool = False,
+) -> Any:
     """The array in a file, in float64 or complex128, or a SciPy sparse array if it was stored as one.
 
     Args:
@@ -24,6 +31,7 @@ def read(source: PathLike, *, length: int | None = None, matrix: bool = False, c
             transposed, and a first column that may be time is never taken for a signal.
         matrix: The file holds a matrix, so a table keeps every column of numbers but an index.
         colour: A picture gets a last axis of red, green and blue. Otherwise it is grey.
+        single: Values that are stored in single precision stay so, and take half the memory.
     """
     file = Source(*split_source(source), length, matrix, colour)
     path = file.path
@@ -37,7 +45,7 @@ def read(source: PathLike, *, length: int | None = None, matrix: bool = False, c
             values = scipy.sparse.csc_array(values)
             values.check_format()
     if not scipy.sparse.issparse(values):
-        values = _in_double_precision(str(source), values)
+        values = _in_floating_point(str(source), values, single)
     turned = values.ndim == 2 and values.shape[0] != length == values.shape[1]
     return values.T if turned else values
 
@@ -49,10 +57,11 @@ def sample_rate(source: PathLike) -> int | None:
         return format_of(file.path).load(file)[0] if file.path.suffix.lower() == ".wav" else None
 
 
-def _in_double_precision(name: str, values: np.ndarray) -> np.ndarray:
+def _in_floating_point(name: str, values: np.ndarray, single: bool) -> np.ndarray:
     """Checked and in memory. Converting takes longer than reading, so all cores share it."""
     if values.dtype.kind in "biufc" and values.size and values.flags.forc:
-        dtype = np.dtype(complex if values.dtype.kind == "c" else float)
+        stays = single and values.dtype in (np.float32, np.complex64)
+        dtype = values.dtype if stays else np.dtype(complex if values.dtype.kind == "c" else float)
         is_ready = values.dtype == dtype and not isinstance(values, np.memmap)
         result = values if is_ready else np.empty_like(values, dtype, subok=False)
         stored, converted = values.ravel("K"), result.ravel("K")
