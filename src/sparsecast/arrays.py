@@ -44,9 +44,8 @@ def is_single(x: Array) -> bool:
 
 def cast(x: Array, *, single: bool = False, to_complex: bool = False) -> Array:
     """`x` in single or double precision. Complex stays complex. Every user's array comes in through here."""
+    x = _workable(x) if is_foreign(x) else x
     xp = namespace(x)
-    if xp is not np:
-        x = _workable(x)
     if to_complex or is_complex(x):
         return xp.astype(x, xp.complex64 if single else xp.complex128, copy=False)
     return xp.astype(x, xp.float32 if single else xp.float64, copy=False)
