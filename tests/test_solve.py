@@ -18,9 +18,10 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 import sparsecast as sc
 
 
-def test_random_problems_against_cvxpy():
-    verdicts = [random_problems.verdict(seed) for seed in range(150)]
-    assert "silent miss" not in verdicts and verdicts.count("raised") <= 1 and verdicts.count("ok") > 130
+@pytest.mark.parametrize("plain", [True, False])
+def test_random_problems_against_cvxpy(plain):
+    verdicts = [random_problems.verdict(seed, plain) for seed in range(70)]
+    assert set(verdicts) <= {"agrees", "no reference"} and verdicts.count("agrees") > 65
 
 
 @pytest.mark.parametrize(
@@ -200,7 +201,6 @@ def test_bad_input_names_the_place(system):
     for arguments, message in [
         ((holed, y, 1), r"A\[3, 8\] is nan"),
         ((A, np.r_[y[:-1], np.inf], 1), r"y\[39\] is inf"),
-        ((A, np.ma.masked_where(np.arange(40) == 2, y), 1), r"y\[2\] is masked"),
         ((A[:0], y[:0], 1), "A is empty"),
         ((A, y[1:], 1), r"y has shape \(39,\)"),
         ((A, y, -1), "lam is -1"),

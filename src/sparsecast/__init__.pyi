@@ -19,11 +19,14 @@ from .experiments import reproduce as reproduce
 from .experiments import simulate_critical_rate as simulate_critical_rate
 from .experiments import success_map as success_map
 from .experiments.simulate import simulate as simulate
+from .losses import HuberLoss as HuberLoss
+from .losses import Loss as Loss
 from .penalties import L0 as L0
 from .penalties import L1 as L1
 from .penalties import L2 as L2
 from .penalties import TV as TV
 from .penalties import ElasticNet as ElasticNet
+from .penalties import GroupL1 as GroupL1
 from .penalties import Penalty as Penalty
 from .planning import Alternative as Alternative
 from .planning import Design as Design

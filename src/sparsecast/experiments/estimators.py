@@ -11,8 +11,10 @@ from ..operators.resolvent import Resolvent
 from ..penalties import Penalty
 from ..signals import Mixture, Signal
 from ..solvers.message_passing import MessagePassing
-from ..solvers.problem import Problem, Workspace
-from ..solvers.solve import solve_checked
+from ..solvers.posing import Posed
+from ..solvers.problem import Problem
+from ..solvers.solve import solve_posed
+from ..solvers.workspace import Workspace
 
 #: Takes the operator, the readings and the true signals, as rows, and gives the estimates.
 Estimator = Callable[[Operator, np.ndarray, np.ndarray], np.ndarray]
@@ -39,9 +41,8 @@ def bayes(signal: Signal, n: int, noise_var: float, blocks: int) -> Estimator:
 
 
 def _solve(workspace: Workspace, readings: np.ndarray, lams: np.ndarray, penalty: Penalty) -> np.ndarray:
-    return solve_checked(
-        Problem(workspace, readings, lams, penalty), 0 * lams, _TOLERANCE, batch=lams.shape
-    ).x.T
+    posed = Posed(Problem(workspace, readings, lams, penalty), columns=lams.shape)
+    return solve_posed(posed, lams, _TOLERANCE).x.T
 
 
 def _at_lam(

@@ -1,27 +1,31 @@
 """Forward differences on a grid, which stop at its edge, and the Laplacian that they make."""
 
-from functools import lru_cache
+import math
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import scipy.fft
 import scipy.sparse
 
+from .core import Operator
+
 
 class Differences:
     """D, acting on the last `len(sides)` axes. A field has one more axis in front, for the direction."""
 
     def __init__(self, sides: tuple[int, ...]) -> None:
-        self.sides, self.axes = sides, tuple(range(-len(sides), 0))
+        self.sides = sides
+        self._strides = [math.prod(sides[axis + 1 :]) for axis in range(len(sides))]
         self._cuts = [
-            [(..., part, *[slice(None)] * (-1 - axis)) for part in (slice(None, -1), slice(1, None), -1)]
-            for axis in self.axes
+            [(..., part, *[slice(None)] * later) for part in (slice(None, -1), slice(1, None), -1)]
+            for later in reversed(range(len(sides)))
         ]
 
     def of(self, values: np.ndarray) -> np.ndarray:
         field = np.empty((len(self.sides), *values.shape), values.dtype)
         flat = values.ravel()  # one long loop is quicker than one for each row
-        for part, stride, (_, _, edge) in zip(field, (*self.sides[1:], 1), self._cuts, strict=True):
+        for part, stride, (_, _, edge) in zip(field, self._strides, self._cuts, strict=True):
             np.subtract(flat[stride:], flat[:-stride], out=part.ravel()[:-stride])
             part[edge] = 0
         return field
@@ -33,37 +37,51 @@ class Differences:
             values[ahead] += part[behind]
         return values
 
-    def smooth(self, values: np.ndarray, shift: float) -> np.ndarray:
-        """(DᵀD + shift)⁻¹, which the DCT makes diagonal. With no shift the mean is dropped."""
-        spectrum = scipy.fft.dctn(values, axes=self.axes)
-        spectrum *= _gains(self.sides, shift, values.real.dtype)
-        return scipy.fft.idctn(spectrum, axes=self.axes, overwrite_x=True)
 
-    def matrices(self) -> list[Any]:
-        """D as one sparse matrix for each direction."""
-        lines = [
-            scipy.sparse.diags_array(
-                [np.r_[-np.ones(n - 1), 0], np.ones(n - 1)], offsets=[0, 1], shape=(n, n)
-            )
-            for n in self.sides
-        ]
-        if len(lines) == 1:
-            return lines
-        down, across = (scipy.sparse.eye_array(n) for n in self.sides)
-        return [scipy.sparse.kron(lines[0], across), scipy.sparse.kron(down, lines[1])]
+def lengths(field: np.ndarray) -> np.ndarray:
+    """The length of the field at each point."""
+    return np.sqrt((field * field.conj()).real.sum(axis=0, keepdims=True))
 
 
-def lengths(field: np.ndarray, isotropic: bool = True) -> np.ndarray:
-    """The length of the field at each point, or of each of its parts."""
-    if not isotropic or len(field) == 1:
-        return np.abs(field)
-    squares = (field * field.conj()).real
-    return np.sqrt(squares[:1] + squares[1:])
+class Gradient(Operator):
+    """D on `copies` flat signals laid end to end. All of the first direction's differences come first."""
+
+    def __init__(self, sides: tuple[int, ...], copies: int = 1) -> None:
+        n = copies * math.prod(sides)
+        super().__init__((len(sides) * n, n))
+        self.differences, self.copies = Differences(sides), copies
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        field = self.differences.of(x.reshape(-1, self.copies, *self.differences.sides))
+        return field.swapaxes(0, 1).reshape(*x.shape[:-1], -1)
+
+    def backward(self, y: np.ndarray) -> np.ndarray:
+        sides = self.differences.sides
+        field = y.reshape(-1, len(sides), self.copies, *sides).swapaxes(0, 1)
+        return self.differences.adjoint(field).reshape(*y.shape[:-1], -1)
+
+    @cached_property
+    def laplacian(self) -> np.ndarray:
+        """The eigenvalues of DᵀD, in the shape of the grid. Its eigenvectors are the DCT's."""
+        return reduce(
+            np.add.outer, [2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in self.differences.sides]
+        )
+
+    def tosparse(self) -> Any:
+        sides, eye = self.differences.sides, scipy.sparse.eye_array
+        blocks = []
+        for axis, n in enumerate(sides):
+            line = eye(n, k=1) - scipy.sparse.diags_array(1.0 * (np.arange(n) < n - 1))
+            before, after = eye(self.copies * math.prod(sides[:axis])), eye(math.prod(sides[axis + 1 :]))
+            blocks.append(scipy.sparse.kron(before, scipy.sparse.kron(line, after, "csr"), "csr"))
+        return scipy.sparse.vstack(blocks, "csr")
 
 
-@lru_cache(4)
-def _gains(sides: tuple[int, ...], shift: float, dtype: Any) -> np.ndarray:
-    lines = [2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in sides]
-    eigenvalues = (lines[0] if len(lines) == 1 else np.add.outer(*lines)) + shift
-    eigenvalues.flat[0] = shift or np.inf
-    return (1 / eigenvalues).astype(dtype)
+def cosine_filter(x: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """Flat signals with each DCT coefficient times its gain. `gains` has the grid's shape, or is a number."""
+    if not gains.ndim:
+        return x * gains
+    axes = tuple(range(-gains.ndim, 0))
+    spectrum = scipy.fft.dctn(x.reshape(-1, *gains.shape), axes=axes)
+    spectrum *= gains
+    return scipy.fft.idctn(spectrum, axes=axes, overwrite_x=True).reshape(x.shape)

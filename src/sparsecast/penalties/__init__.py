@@ -1,20 +1,21 @@
-"""Penalties: the cost c(x) and its proximal map."""
+"""Penalties. Each is a sum of terms g(K x), where g has a value, a proximal map and perhaps a conjugate."""
 
 from typing import Any
 
 from .base import Penalty, ThresholdRule
 from .elastic_net import L1, L2, ElasticNet
+from .groups import GroupL1
 from .l0 import L0
 from .total_variation import TV
 
-__all__ = ["L0", "L1", "L2", "TV", "ElasticNet", "Penalty", "ThresholdRule", "as_penalty"]
+__all__ = ["L0", "L1", "L2", "TV", "ElasticNet", "GroupL1", "Penalty", "ThresholdRule", "as_penalty"]
 
 _BY_NAME: dict[str, Any] = {"l1": L1, "l2": L2, "l0": L0, "tv": TV}
 
 
-def as_penalty(choice: Any, name: str = "penalty", also: str = "") -> Penalty | TV:
+def as_penalty(choice: Any, name: str = "penalty", also: str = "") -> Penalty:
     """The penalty that a user means by a name or an object."""
-    if isinstance(choice, Penalty | TV):
+    if isinstance(choice, Penalty):
         return choice
     if isinstance(choice, str) and choice in _BY_NAME:
         return _BY_NAME[choice]()

@@ -1,12 +1,17 @@
-"""What a separable penalty is. The theory and the solvers need nothing else of one."""
+"""What a penalty is. The theory and the solvers need nothing else of one."""
 
 import copy
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .. import checks
-from ..arrays import Array, column, like, namespace, to_numpy
+from ..arrays import Array, column, inner, is_complex, like, namespace, to_numpy
+from .conic import Conic, largest_finite_scale
+from .terms import Grid, Term
+
+_NUDGE = 1e-3  # relative: small beside the threshold, and large beside rounding
 
 
 class ThresholdRule(NamedTuple):
@@ -21,15 +26,25 @@ class Penalty:
     """A cost c(x) = Σ c(xⱼ). Subclass it with `value` and `prox`, and it works in every verb.
 
     Add `conjugate` if the cost is convex, and `solve` certifies its answers. For complex signals the cost
-    must depend on the modulus alone.
+    must depend on the modulus alone. Penalties add, and scale by positive numbers.
     """
 
     convex = False
     """Whether c is known to be convex, and so has one fixed point and no local minima."""
+    separable = True
+    """Whether c treats each entry of the signal alone, as the theory needs."""
     degree = 1.0
     """c grows like |x| ** degree. This only guides where searches start."""
     weights: np.ndarray | None = None
     nonnegative = False
+    #: Whether c ties the columns of y together, so that they are one problem.
+    joins_columns = False
+    #: Whether c is a weighted count of the non-zeros, so that a search over supports can minimise it.
+    counts_nonzeros = False
+    #: Whether `prox` works in single precision when its arguments are.
+    keeps_precision = False
+
+    __array_ufunc__ = None  # so that a NumPy number times a penalty comes to `__rmul__`
 
     def value(self, x: Array) -> Array:
         """c of each entry."""
@@ -47,32 +62,102 @@ class Penalty:
         """Optional: `prox` as a threshold rule, for which the theory has closed forms."""
         return None
 
+    def __add__(self, other: "Penalty") -> "Penalty":
+        from .combinations import Sum
+
+        return Sum(self, other) if isinstance(other, Penalty) else NotImplemented
+
+    def __radd__(self, other: Any) -> "Penalty":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # where `sum` starts
+
+    def __mul__(self, factor: Any) -> "Penalty":
+        from .combinations import Multiple
+
+        return Multiple(self, factor) if isinstance(factor, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+    # The rest serves the solvers. It follows from the above, and built-in penalties do it faster.
+
+    def terms(self, grid: Grid) -> list[Term]:
+        """The penalty laid on the unknowns, whose number it checks."""
+        if self.weights is None:
+            return [Term(self)]
+        grid.require_each("weights", self.weights)
+        return [Term(self.with_weights(np.tile(self.weights, grid.copies)))]
+
+    @property
+    def structure(self) -> tuple[list[Term], Term | None]:
+        """Of a penalty that has been laid on the unknowns: its terms, and its bounds."""
+        return [Term(self)], None
+
     @property
     def has_conjugate(self) -> bool:
         return type(self).conjugate is not Penalty.conjugate
+
+    @property
+    def has_prox(self) -> bool:
+        return True
+
+    @property
+    def typical_weight(self) -> float:
+        """The slope of c next to zero, for a typical entry."""
+        return 1.0
 
     def total(self, x: Array) -> np.ndarray:
         """c of each row."""
         return to_numpy(namespace(x).sum(self.value(x), axis=-1))
 
-    def dual_terms(self, v: Array) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Pairs (t, Σ conjugate(t · v)) for each row, with t in [0, 1] such that the sum is finite."""
-        xp = namespace(v)
+    def removed(self, v: Array, step: Array) -> Array:
+        """v less its proximal map: `step` times a subgradient."""
+        return v - self.prox(v, step)
 
-        def summed(scale: np.ndarray) -> np.ndarray:
-            return to_numpy(xp.sum(self.conjugate(v * column(scale, v)), axis=-1))
+    def mean_slope(self, v: Array, x: Array, step: np.ndarray) -> np.ndarray:
+        """The mean derivative of the proximal map for each row, which took v to x."""
+        xp, nudge = namespace(x), _NUDGE * (1 + 1j if is_complex(x) else 1)  # along v and across it
+        response = self.prox(v * (1 + nudge), column(step, x)) - x
+        return inner(xp.ones_like(x), response / xp.where(v == 0, xp.ones_like(x), v * nudge)) / x.shape[-1]
 
-        high = np.ones(v.shape[0])
-        low = np.isfinite(summed(high)).astype(float)
-        for _ in range(0 if low.all() else 40):
-            middle = (low + high) / 2
-            finite = np.isfinite(summed(middle))
-            low, high = np.where(finite, middle, low), np.where(finite, high, middle)
-        return [(low, summed(low))]
+    def size_over_slope(self, x: np.ndarray) -> np.ndarray:
+        """For each row, a typical entry's size over the slope of c there: a natural step for `prox`."""
+        sizes = np.abs(x)
+        return sizes.sum(axis=-1) * sizes.mean(axis=-1) / (self.total(sizes) - self.total(0 * sizes))
+
+    def dual_scale(self, p: Array) -> np.ndarray:
+        """For each row, the largest t in [0, 1] such that t · p lies in the conjugate's domain."""
+        return largest_finite_scale(lambda scale: self.dual_total(p, scale), p.shape[0])
+
+    def dual_total(self, p: Array, scale: np.ndarray) -> np.ndarray:
+        """The conjugate of each row of scale · p, for a scale that `dual_scale` allows."""
+        return to_numpy(namespace(p).sum(self.conjugate(p * column(scale, p)), axis=-1))
+
+    def charged(self) -> np.ndarray | None:
+        """Which entries cost anything, or None for all. The dual's other entries are taken to be zero."""
+        return None
+
+    def allowed(self, p: np.ndarray) -> np.ndarray:
+        """A copy of p without the entries that no scale could bring into the conjugate's domain."""
+        charged = self.charged()
+        return p.copy() if charged is None else p * charged
+
+    def conic(self) -> Conic | None:
+        """The cost for the interior-point method, if it has such a form."""
+        return None
 
     def with_weights(self, weights: np.ndarray | None) -> Self:
+        return self.replaced(weights=weights)
+
+    def without_sign(self) -> Self:
+        """The same cost, less the constraint x ≥ 0."""
+        return self.replaced(nonnegative=False) if self.nonnegative else self
+
+    def with_sign(self) -> Self | None:
+        """The same cost under the constraint x ≥ 0, if it can take that in itself."""
+        return None
+
+    def replaced(self, **changes: Any) -> Self:
         twin = copy.copy(self)
-        twin.weights = weights
+        vars(twin).update(changes)
         return twin
 
     def weighted(self, values: Array, model: Array) -> Array:
@@ -80,7 +165,7 @@ class Penalty:
         return values if self.weights is None else values * like(self.weights, model)
 
     def __repr__(self) -> str:
-        defaults = {"weights": None, "nonnegative": False}
+        defaults = {"weights": None, "nonnegative": False, "basis": None, "invariant": False, "groups": None}
         shown = {name: value for name, value in vars(self).items() if value is not defaults.get(name, ...)}
         with np.printoptions(threshold=8, precision=4):
             return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in shown.items())})"

@@ -1,12 +1,15 @@
-"""The elastic net, and its two ends: the l1 norm and ridge."""
+"""The elastic net (Zou and Hastie, 2005), and its two ends: the l1 norm and ridge."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .. import checks
-from ..arrays import Array, energy, is_complex, like, namespace, to_numpy
+from ..arrays import Array, column, energy, is_complex, like, namespace, to_numpy
+from .analysis import analysis_term
 from .base import Penalty, ThresholdRule, checked_weights, positive_part
+from .conic import Conic
+from .terms import Grid, Term
 
 
 class ElasticNet(Penalty):
@@ -16,7 +19,7 @@ class ElasticNet(Penalty):
     weight lifts the l1 part. `nonnegative` adds the constraint x ≥ 0.
     """
 
-    convex = True
+    convex = keeps_precision = True
 
     def __init__(self, l1_ratio: float = 0.5, *, weights: Any = None, nonnegative: bool = False) -> None:
         self.l1_ratio = checks.number("l1_ratio", l1_ratio, 0, 1)
@@ -30,6 +33,13 @@ class ElasticNet(Penalty):
     def l1_weights(self, n: int) -> np.ndarray:
         """The coefficient of each |xⱼ|."""
         return np.full(n, self.l1_ratio) * (1 if self.weights is None else self.weights)
+
+    @property
+    def typical_weight(self) -> float:
+        return self.l1_ratio * (1.0 if self.weights is None else float(self.weights.mean()))
+
+    def with_sign(self) -> Self:
+        return self.replaced(nonnegative=True)
 
     def value(self, x: Array) -> Array:
         xp = namespace(x)
@@ -55,41 +65,80 @@ class ElasticNet(Penalty):
         threshold = self.weighted(step * self.l1_ratio, step)
         return ThresholdRule(threshold, threshold, 1 / (1 + step * self.ridge) if self.ridge else 1.0)
 
+    def mean_slope(self, v: Array, x: Array, step: np.ndarray) -> np.ndarray:
+        if is_complex(x):
+            return super().mean_slope(v, x, step)
+        if isinstance(x, np.ndarray):
+            support = np.array([np.count_nonzero(row) for row in x != 0])
+        else:
+            xp = namespace(x)
+            support = to_numpy(xp.sum(xp.abs(xp.sign(x)), axis=-1))
+        return support / (x.shape[-1] * (1 + step * self.ridge))
+
     def conjugate(self, v: Array) -> Array:
-        xp = namespace(v)
-        excess = positive_part(self._pull(v) - self.weighted(self.l1_ratio, v))
+        xp, excess = namespace(v), self._excess(v)
         if self.ridge:
             return excess**2 / (2 * self.ridge)
         return xp.where(excess > 0, xp.full_like(excess, np.inf), excess)
 
-    def dual_terms(self, v: Array) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Where a weight is zero and there is no ridge, the caller must have made that entry feasible."""
-        xp = namespace(v)
-        terms = []
+    def dual_scale(self, p: Array) -> np.ndarray:
         if self.ridge:
-            excess = positive_part(self._pull(v) - self.weighted(self.l1_ratio, v))
-            terms.append((np.ones(v.shape[0]), energy(excess) / (2 * self.ridge)))
-        if self.l1_ratio and (self.weights is None or self.weights.all() or not self.ridge):
-            pull = self._pull(v)
-            if self.weights is not None:
-                pull = pull / like(np.where(self.weights > 0, self.weights, np.inf), v)
-            largest = to_numpy(xp.max(pull, axis=-1)) / self.l1_ratio
-            terms.append((1 / np.maximum(largest, 1), np.zeros(v.shape[0])))
-        return terms
+            return np.ones(p.shape[0])
+        size = self._size(p)
+        if self.weights is not None:
+            size = size / like(np.where(self.weights > 0, self.weights, np.inf), p)
+        return 1 / np.maximum(to_numpy(namespace(p).max(size, axis=-1)), 1)
 
-    def _pull(self, v: Array) -> Array:
-        """How hard a gradient pulls each entry away from zero, in a direction that it may take."""
-        return v if self.nonnegative else namespace(v).abs(v)
+    def dual_total(self, p: Array, scale: np.ndarray) -> np.ndarray:
+        if not self.ridge:
+            return np.zeros(p.shape[0])
+        return energy(self._excess(p * column(scale, p))) / (2 * self.ridge)
+
+    def charged(self) -> np.ndarray | None:
+        return None if self.ridge or self.weights is None else self.weights > 0
+
+    def conic(self) -> Conic:
+        radius = self.l1_ratio * (1.0 if self.weights is None else self.weights)
+        return Conic(quadratic=self.ridge, radius=radius, lower=0.0 if self.nonnegative else -np.inf)
+
+    def _size(self, p: Array) -> Array:
+        """The part of each dual entry that counts: under x ≥ 0, a negative one is met by the bound."""
+        return p if self.nonnegative else namespace(p).abs(p)
+
+    def _excess(self, p: Array) -> Array:
+        return positive_part(self._size(p) - self.weighted(self.l1_ratio, p))
 
 
 class L1(ElasticNet):
-    """c(x) = Σ wⱼ |xⱼ|: the LASSO, or basis pursuit at `lam=0`. See `ElasticNet` for the options."""
+    """c(x) = Σ wⱼ |xⱼ|: the LASSO, or basis pursuit at `lam=0`. See `ElasticNet` for the first options.
+
+    With `basis`, the cost is on the signal's transform (the analysis form), and `weights` on its entries. It
+    is `"dct"`, a wavelet's name, or a matrix whose columns are an orthonormal basis or a tight frame.
+    `invariant` averages a wavelet's cost over all circular shifts of the signal.
+    """
 
     l1_ratio = 1.0
 
-    def __init__(self, weights: Any = None, *, nonnegative: bool = False) -> None:
+    def __init__(
+        self, weights: Any = None, *, nonnegative: bool = False, basis: Any = None, invariant: bool = False
+    ) -> None:
         self.weights = checked_weights(weights)
         self.nonnegative = bool(nonnegative)
+        self.basis = None if isinstance(basis, str) and basis == "identity" else basis
+        self.invariant = bool(invariant)
+        if self.invariant and self.basis is None:
+            raise ValueError("invariant is true, which needs basis to name a wavelet, such as 'haar'")
+        if self.invariant and weights is not None:
+            raise ValueError("weights is given with invariant, whose coefficients have no fixed places")
+
+    @property
+    def separable(self) -> bool:  # type: ignore[override]
+        return self.basis is None
+
+    def terms(self, grid: Grid) -> list[Term]:
+        if self.basis is None:
+            return super().terms(grid)
+        return [analysis_term(L1(self.weights), self.basis, self.invariant, grid)]
 
 
 class L2(ElasticNet):

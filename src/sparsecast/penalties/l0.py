@@ -1,6 +1,6 @@
 """The count of non-zeros."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,10 +12,14 @@ class L0(Penalty):
     """c(x) = Σ wⱼ [xⱼ ≠ 0]. It is not convex, so `solve` finds a local optimum and gives no certificate."""
 
     degree = 0.0
+    counts_nonzeros = True
 
     def __init__(self, weights: Any = None, *, nonnegative: bool = False) -> None:
         self.weights = checked_weights(weights)
         self.nonnegative = bool(nonnegative)
+
+    def with_sign(self) -> Self:
+        return self.replaced(nonnegative=True)
 
     def value(self, x: Array) -> Array:
         xp = namespace(x)

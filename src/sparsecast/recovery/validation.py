@@ -12,7 +12,7 @@ from ..penalties import L1, TV
 from ..solvers import ConvergenceError, solve
 from ..solvers.dispatch import sketch
 from ..solvers.message_passing import Estimate
-from ..solvers.solve import pose
+from ..solvers.posing import pose
 from .held_out import HeldOut
 from .priors import Prior
 from .task import Choice, Task

@@ -1,176 +1,207 @@
 """Minimise c(x) subject to ‖y − A x‖ ≤ ε, through a short sequence of penalised solves.
 
-For ε = 0 the residual is added back to the readings (the method of multipliers), which for l1 ends in a few
-rounds. For ε > 0 the λ whose residual is ε is found by the secant method. Either way the penalised dual
-point u also bounds the constrained problem, by (⟨y, u⟩ − ε‖u‖)/λ − c*(Aᴴu/λ).
+For ε = 0 the residual is added back to the readings (the method of multipliers: Hestenes, 1969), which for l1
+ends in a few rounds. For ε > 0 the λ whose residual is ε is found by the secant method. Either way the
+penalised dual point u also bounds the constrained problem, by (⟨y, u⟩ − ε‖u‖)/λ − c*(Aᴴu/λ).
 """
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.linalg import lsmr
 
-from ..arrays import TINY, Array, energy, inner, like, namespace, to_numpy
-from ..penalties import ElasticNet
+from ..arrays import TINY, Array, energy, inner, namespace
+from ..losses.misfit import Misfit
+from .best_fit import best_fit
+from .certificate import violation
 from .dispatch import minimise
 from .outcome import Outcome
 from .problem import Problem
-from .run import Reporter
+from .run import Reporter, Run
 
 _ROUNDS = 40
-_MAX_DENSE_ENTRIES = 2**24
+_ROUNDING = 1e-14  # of ‖y‖: what float64 cannot tell of a residual
+_NEGLIGIBLE_COST = 1e-11  # of the cost that fits the readings at the natural λ
+_INNER_SHARE = 0.3  # of the tolerance, for each penalised solve
+_LEAST_STRICTNESS = 1e-5  # that tolerance is tightened by at most this factor
+_UNSETTLED = 100  # times the tolerance: after such a penalised gap, more rounds are hopeless
+_LONGEST_STRIDE = 30  # the factor by which λ may change in one round
+_STALLED = 0.7  # a residual that keeps this share from round to round suggests readings out of reach
+_HOPELESS_LAM = 1e-6  # of the first λ, which suggests the same
+#: The first λ of an exact fit, over the natural one: for a quadratic cost, a separable one, and the others.
+_GENTLE = {"quadratic": 1e-10, "separable": 1e-3, "coupled": 1e-2}
 
 
-def constrained(problem: Problem, bound: float, tol: float, report: Reporter | None) -> Outcome:
-    """Solve for the one signal in `problem`, whose `lam` is ignored. `bound` is ε."""
-    operator, y = problem.operator, problem.readings
-    size = float(np.sqrt(energy(y)[0]))
-    m, n = operator.shape
-    target, projected = y, m >= n
-    if projected:
-        target = nearest_fit(problem)
-    search = _Search(problem, tol, report)
+def constrained(
+    problem: Problem, bound: float, tol: float, start: Array = None, report: Reporter | None = None,
+    uncentred: Array = None,
+) -> Outcome:  # fmt: skip
+    """Solve for the one signal in `problem`, whose `lam` is ignored. `bound` is ε.
+
+    `uncentred` are the readings before an offset was taken out, which say how much of them is rounding.
+    """
+    y, (m, n) = problem.readings, problem.operator.shape
+    rounding = _ROUNDING * _norm(y if uncentred is None else uncentred)
+    # Every loss is least where the readings are met, so the squared one can stand in for it.
+    search = _Search(replace(problem, misfit=Misfit()), tol, rounding, start, report)
+    is_fitted = m >= n and not (bound and problem.bounds is not None)
+    target, fit_gap = best_fit(problem, tol) if is_fitted else (y, 0.0)
     while True:
-        unreachable = float(np.sqrt(energy(y - target)[0]))
-        if bound and unreachable > bound + tol * size:
+        unreachable = _norm(y - target)
+        if bound and unreachable > bound * (1 + tol) + rounding and fit_gap <= tol:
             raise ValueError(
                 f"residual is {bound:g}, but no x fits y closer than {unreachable:.6g}; raise residual"
             )
-        exact = bound <= unreachable + 1e-3 * tol * size
-        outcome = (
-            search.exact_fit(target, size, projected) if exact else search.loose_fit(bound, size, projected)
-        )
-        if outcome is not None:
-            return outcome
-        target, projected = nearest_fit(problem), True
-
-
-def nearest_fit(problem: Problem) -> Array:
-    """A x for a least-squares x, among those that the penalty allows."""
-    operator, y = problem.operator, to_numpy(problem.readings)[0]
-    is_small = operator.is_dense or np.prod(operator.shape) <= _MAX_DENSE_ENTRIES
-    if is_small:
-        matrix = operator.toarray()
-        matrix = matrix / np.sqrt(energy(matrix.T) + TINY)
-        if problem.penalty.nonnegative:
-            from scipy.optimize import nnls
-
-            fit = matrix @ nnls(matrix, y, maxiter=100 * matrix.shape[1])[0]
+        if bound <= unreachable * (1 + tol) + rounding:
+            outcome = search.exact_fit(target, is_fitted, bound)
         else:
-            fit = matrix @ np.linalg.lstsq(matrix, y, rcond=1e-13)[0]
-    elif problem.penalty.nonnegative:
-        return problem.readings  # if that cannot be fitted, the solve reports its infeasibility
-    else:
-        fit = operator @ lsmr(operator, y, atol=1e-14, btol=1e-14, conlim=1e14, maxiter=5000)[0]
-    return like(fit[None], problem.readings)
+            outcome = search.loose_fit(bound, is_fitted)
+        if outcome is not None:
+            return outcome if bound else replace(outcome, gap=np.maximum(outcome.gap, fit_gap))
+        (target, fit_gap), is_fitted = best_fit(problem, tol), True
 
 
 class _Search:
     """The rounds of one constrained solve. A search gives None if the readings may be out of reach."""
 
-    def __init__(self, problem: Problem, tol: float, report: Reporter | None) -> None:
-        self.problem, self.tol, self.report = problem, tol, report
-        self.iterations, self.methods = 0, list[str]()
-        self.best: Outcome | None = None
-        self.x: Array = None
-        self._strictness = 1.0
-        gradient = problem.operator.backward(problem.readings)
-        self.is_ridge = isinstance(problem.penalty, ElasticNet) and not problem.penalty.l1_ratio
-        # The λ at which the penalty and the fit weigh about the same.
-        guess = gradient * float(energy(gradient)[0] / (energy(problem.operator.forward(gradient))[0] + TINY))
-        cost = problem.penalty.total(namespace(guess).abs(guess) if problem.penalty.nonnegative else guess)[0]
-        self.natural_lam = float(inner(gradient, guess)[0] / cost) if 0 < cost < np.inf else 1.0
+    best: Outcome
 
-    def exact_fit(self, target: Array, size: float, projected: bool) -> Outcome | None:
-        gentle = 1e-10 if self.is_ridge else 1e-2 if not self.problem.separable else 1e-3
-        lam, readings, previous = gentle * self.natural_lam, target, np.inf
+    def __init__(
+        self, problem: Problem, tol: float, rounding: float, start: Array, report: Reporter | None
+    ) -> None:
+        self.problem, self.tol, self.rounding, self.report = problem, tol, rounding, report
+        self.iterations, self.methods = 0, list[str]()
+        self.size, self.natural_lam = _norm(problem.readings), problem.natural_lam
+        self.last: Run | Array = start
+
+    def exact_fit(self, target: Array, is_fitted: bool, bound: float) -> Outcome | None:
+        penalty = self.problem.penalty
+        self._aim(target, 0.0, bound or self.size)
+        kind = "quadratic" if penalty.degree == 2 else "separable" if penalty.separable else "coupled"
+        lam, readings, previous = _GENTLE[kind] * self.natural_lam, target, np.inf
         for round_ in range(_ROUNDS):
-            residual, settled = self._solve(readings, lam, target, 0.0, size)
-            misfit = float(np.sqrt(energy(residual)[0]))
+            run, residual = self._solve(readings, lam)
+            misfit = _norm(residual)
             # One round past the tolerance usually lands on the exact answer, and is cheap.
-            if not settled or (self._good() and (round_ or misfit < 1e-4 * self.tol * size)):
+            if self._is_hopeless(run) or (self._is_met and (round_ or misfit < 1e-4 * self.tol * self.size)):
                 break
-            if not projected and round_ >= 2 and misfit > max(0.7 * previous, self.tol * size):
+            if not is_fitted and round_ >= 2 and misfit > max(_STALLED * previous, self.tol * self.size):
                 return None
-            shrink = 0.03 if misfit > 0.01 * previous and lam > 1e-13 * self.natural_lam else 1.0
+            is_slow = misfit > 0.01 * previous and lam > 1e-13 * self.natural_lam
+            shrink = 1 / _LONGEST_STRIDE if is_slow else 1.0
             readings = target + (readings - target + residual) * shrink
             lam, previous = lam * shrink, misfit
-        self._clear_dust(target, size)
-        return self._result(exact=True) if projected or self._good() else None
+        if penalty.separable and penalty.has_conjugate and penalty.degree < 2:
+            self._clear_dust()
+        return self._result(is_fitted)
 
-    def _clear_dust(self, target: Array, size: float) -> None:
+    def _clear_dust(self) -> None:
         """Entries on their way to zero are left at the size of rounding. Zero them, if the fit allows."""
-        if self.best is None or not isinstance(self.problem.penalty, ElasticNet) or self.is_ridge:
-            return
-        xp = namespace(target)
-        sizes = xp.abs(self.best.x)
-        x = xp.where(sizes > 0.1 * self.tol * xp.max(sizes), self.best.x, xp.zeros_like(self.best.x))
-        cost = self.problem.penalty.total(x)
-        gap = self.best.gap + np.abs(cost - self.best.objective) / (cost + TINY)
-        infeasibility = np.sqrt(energy(target - self.problem.operator.forward(x))) / (size + TINY)
-        if gap[0] <= self.tol and infeasibility[0] <= min(
-            self.tol, max(3 * self.best.infeasibility[0], 3e-3 * self.tol)
+        best, xp = self.best, namespace(self.best.x)
+        sizes = xp.abs(best.x)
+        clean = self._judged(
+            xp.where(sizes > 0.1 * self.tol * xp.max(sizes), best.x, xp.zeros_like(best.x)), 0
+        )
+        if _shortfall(clean) <= self.tol and clean.infeasibility <= max(
+            3 * best.infeasibility, 3e-3 * self.tol
         ):
-            self.best = replace(self.best, x=x, objective=cost, gap=gap, infeasibility=infeasibility)
+            self.best = clean
 
-    def loose_fit(self, bound: float, size: float, projected: bool) -> Outcome | None:
-        y = self.problem.readings
-        lam = self.natural_lam * min(bound / (size + TINY), 1)
-        low, high, last = 0.0, np.inf, None
+    def loose_fit(self, bound: float, is_fitted: bool) -> Outcome | None:
+        y, is_convex = self.problem.readings, self.problem.penalty.has_conjugate
+        self._aim(y, bound, bound)
+        lam = first_lam = self.natural_lam * min(bound / (self.size + TINY), 1)
+        low, high, last, sides = 0.0, np.inf, None, dict[bool, tuple[Array, Array]]()
         for _ in range(2 * _ROUNDS):
-            residual, settled = self._solve(y, lam, y, bound, size)
-            misfit = float(energy(residual)[0])
-            if self._good() or not (settled or self.run.gap[0] < self.tol):
-                break
+            run, residual = self._solve(y, lam)
+            misfit = _norm(residual) ** 2
+            sides[misfit > bound**2] = run.x, residual
             low, high = (low, lam) if misfit > bound**2 else (lam, high)
+            if is_convex and len(sides) == 2 and not self._is_met:
+                self._offer(_on_the_bound(*sides[False], *sides[True], bound), lam)
+            if not is_convex and high < low * (1 + self.tol):  # the residual jumps past its bound here
+                self.best = replace(self._judged(sides[False][0], low), gap=run.gap)
+            if self._is_met or self._is_hopeless(run):
+                break
             guess = lam * bound / np.sqrt(misfit + TINY)
             if last is not None and misfit != last[1]:  # for l1, misfit is piecewise linear in λ²
                 square = lam**2 + (bound**2 - misfit) * (lam**2 - last[0] ** 2) / (misfit - last[1])
                 guess = np.sqrt(square) if square > 0 else lam / 10
             elif last is not None:
                 guess = lam * (0.1 if misfit > bound**2 else 10)
-            last, guess = (lam, misfit), float(np.clip(guess, lam / 30, lam * 30))
+            last, guess = (lam, misfit), float(np.clip(guess, lam / _LONGEST_STRIDE, lam * _LONGEST_STRIDE))
             lam = guess if low < guess < high else _between(low, high)
-            if not projected and lam < 1e-6 * self.natural_lam * bound / size:
+            if not is_fitted and lam < _HOPELESS_LAM * first_lam:
                 return None
-        return self._result(exact=False) if projected or self._good() else None
+        return self._result(is_fitted)
 
-    def _solve(
-        self, readings: Array, lam: float, target: Array, bound: float, size: float
-    ) -> tuple[Array, bool]:
-        """One penalised solve, judged as an answer to the constrained problem. Gives target − A x."""
-        penalty = self.problem.penalty
+    def _aim(self, target: Array, bound: float, scale: float) -> None:
+        """Begin a search for ‖target − A x‖ ≤ bound, whose violation is measured against `scale`."""
+        self.target, self.bound, self.scale = target, bound, scale + self.rounding / self.tol + TINY
+        self.lower, self.strictness = -np.inf, 1.0
+        unknown = np.full(1, np.inf)
+        self.best = Outcome(self.problem.zeros(), np.zeros(1), unknown, unknown, unknown, 0, [])
+
+    def _solve(self, readings: Array, lam: float) -> tuple[Run, Array]:
+        """One penalised solve, offered as an answer to the constrained problem. Also gives target − A x."""
         posed = replace(self.problem, readings=readings, lam=np.array([lam]))
-        self.run = run = minimise(posed, 0.3 * self.tol * self._strictness, self.x, self.report)
-        self.x, self.iterations = run.x, self.iterations + run.iterations
+        self.last = run = minimise(posed, _INNER_SHARE * self.tol * self.strictness, self.last, self.report)
+        self.iterations += run.iterations
         self.methods += [method for method in run.methods if method not in self.methods]
-        residual = target - self.problem.operator.forward(run.x)
-        cost = penalty.total(run.x)
-        infeasibility = np.maximum(np.sqrt(energy(residual)) - bound, 0) / (size + TINY)
-        gap = run.gap
-        if penalty.has_conjugate:
-            lower = (inner(target, run.dual) - bound * np.sqrt(energy(run.dual))) / lam - run.conjugate
-            # A cost below the bound shows that the constraint's small violation was worth something.
-            gap = np.where(
-                cost * self.natural_lam <= 1e-11 * size**2, 0, np.abs(cost - lower) / (np.abs(cost) + TINY)
-            )
+        residual = self.target - posed.operator.forward(run.x)
+        if posed.penalty.has_conjugate:
+            lower = (inner(self.target, run.dual)[0] - self.bound * _norm(run.dual)) / lam - run.conjugate[0]
+            self.lower = np.fmax(self.lower, lower)
             # The penalised gap is relative to an objective of which the cost may be a small part.
-            self._strictness = float(np.clip(lam * cost[0] / (run.objective[0] + TINY), 1e-4, 1))
-        elif bound:
-            gap = np.maximum(gap, np.abs(np.sqrt(energy(residual)) - bound) / size * (energy(run.x) > 0))
-        outcome = Outcome(run.x, posed.lam, cost, gap, infeasibility, 0, [])
-        if self.best is None or _shortfall(outcome) <= _shortfall(self.best):
+            share = lam * posed.penalty.total(run.x)[0] / (run.objective[0] + TINY)
+            self.strictness = float(np.clip(share, _LEAST_STRICTNESS, 1))
+        self._offer(run.x, lam, residual)
+        return run, residual
+
+    def _offer(self, x: Array, lam: float, residual: Array = None) -> None:
+        outcome = self._judged(x, lam, residual)
+        if (
+            self.best.objective[0] < np.inf and self.problem.penalty.has_conjugate
+        ):  # the lower bound may have risen
+            self.best = replace(self.best, gap=self._gap(self.best.objective))
+        if _shortfall(outcome) <= _shortfall(self.best):
             self.best = outcome
-        return residual, bool(run.gap[0] <= 100 * self.tol)
 
-    def _good(self) -> bool:
-        return self.best is not None and _shortfall(self.best) <= self.tol
-
-    def _result(self, exact: bool) -> Outcome:
-        assert self.best is not None
-        return replace(
-            self.best, lam=self.best.lam * (not exact), iterations=self.iterations, methods=self.methods
+    def _judged(self, x: Array, lam: float, residual: Array = None) -> Outcome:
+        problem, cost = self.problem, self.problem.penalty.total(x)
+        excess = (
+            _norm(self.target - problem.operator.forward(x) if residual is None else residual) - self.bound
         )
+        if problem.penalty.has_conjugate:
+            gap = self._gap(cost)
+        else:  # a stationary point, which must use all of its bound unless it is zero
+            gap = np.maximum(self.last.gap, abs(excess) / self.size * bool(self.bound and _norm(x)))
+        infeasibility = np.maximum(max(excess, 0) / self.scale, violation(problem, x))
+        return Outcome(x, np.array([lam * bool(self.bound)]), cost, gap, infeasibility, 0, [])
+
+    def _gap(self, cost: np.ndarray) -> np.ndarray:
+        """A cost below the bound shows that the constraint's small violation was worth something."""
+        negligible = _NEGLIGIBLE_COST * self.size * min(self.size, self.scale) + self.rounding * self.size
+        gap = np.abs(cost - self.lower) / (np.abs(cost) + TINY)
+        return np.where(np.abs(cost) * self.natural_lam <= negligible + self.rounding**2, 0, gap)
+
+    def _is_hopeless(self, run: Run) -> bool:
+        return run.is_late or not run.gap[0] <= _UNSETTLED * self.tol
+
+    @property
+    def _is_met(self) -> bool:
+        return _shortfall(self.best) <= self.tol
+
+    def _result(self, is_fitted: bool) -> Outcome | None:
+        if not (is_fitted or self._is_met or self.problem.workspace.is_late):
+            return None
+        return replace(self.best, iterations=self.iterations, methods=self.methods)
+
+
+def _on_the_bound(inside: Array, near: Array, outside: Array, far: Array, bound: float) -> Array:
+    """The point between two signals, of residuals `near` and `far`, whose residual is `bound`."""
+    room, slope, bend = bound**2 - _norm(near) ** 2, inner(near, far - near)[0], _norm(far - near) ** 2
+    share = room / (slope + np.sqrt(max(slope**2 + bend * room, 0)) + TINY)
+    return inside + float(np.clip(share, 0, 1)) * (outside - inside)
 
 
 def _between(low: float, high: float) -> float:
@@ -180,5 +211,9 @@ def _between(low: float, high: float) -> float:
     return np.sqrt(low * high) if low else high / 3
 
 
+def _norm(row: Array) -> float:
+    return float(np.sqrt(energy(row)[0]))
+
+
 def _shortfall(outcome: Outcome) -> float:
-    return float(np.nan_to_num(max(outcome.gap[0], outcome.infeasibility[0]), nan=np.inf))
+    return float(np.nan_to_num(np.maximum(outcome.gap[0], outcome.infeasibility[0]), nan=np.inf))

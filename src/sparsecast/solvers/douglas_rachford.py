@@ -1,83 +1,99 @@
-"""Douglas-Rachford splitting: equal steps and averaging, which converges for every convex penalty.
+"""Douglas-Rachford splitting (Lions and Mercier, 1979), which converges for every convex problem.
 
 Near a linear program the iterates circle the answer and close in slowly. So a long run goes in epochs, each
-drawn back towards its own start by a share 1/k (Halpern's method), which cancels the circling.
+drawn back towards its own start by a share 1/k (Halpern, 1967), which cancels the circling.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import TINY, Array, column, energy, take_rows
+from ..arrays import TINY, Array, energy, take_rows
+from .problem import Problem
 from .run import Run
-from .splitting import Iterate
+from .splitting import Consensus, Splitting
 
 NAME = "Douglas-Rachford splitting"
-_RELAXATION = 1.7
-_REFLECTION = 1.99
-_PLAIN_ITERATIONS = 128
+_REFLECTION = 1.99  # 2 is the most that keeps the map from expanding
 _PROGRESS = 0.2  # an epoch ends once its moves have shrunk this far
 _LONGEST_EPOCH = 0.36  # of all the iterations so far
 
 
-@dataclass
-class _Epoch(Iterate):
-    """With r, x, the size of the move and the pull at the start of the epoch."""
-
-    first_r: Array = None
-    first_x: Array = None
-    first_size: Array = None
-    first_pull: Array = None
+def supports(problem: Problem) -> bool:
+    if not (problem.is_least_squares or problem.penalty.has_conjugate):
+        return False
+    return problem.penalty.has_prox or all(term.spectrum is not None for term in problem.terms)
 
 
-def douglas_rachford(run: Run, iterations: int = 20_000) -> None:
-    rows = run.pending
-    problem, start = run.problem.select(rows), take_rows(run.x, rows)
-    step = np.full(rows.size, 1 / (problem.workspace.resolvent.scale + TINY))
-    r = start + problem.operator.backward(take_rows(run.dual, rows)) * column(step, start)
-    state = _Epoch(problem, rows, problem.readings, r, step, None, r, start, 0 * step, r)
+class _Epoch:
+    """The iterate at the start of an epoch, with its points and their subgradients."""
+
+    def __init__(self, state: Splitting, points: list[Array], last: "_Epoch | None") -> None:
+        self.points, self.subgradients = points, state.subgradients(points)
+        if last is not None:  # halfway to the steps at which the points and their subgradients travel alike
+            primal = _norm(_minus(points, last.points), [1 / step for step in state.steps])
+            dual = _norm(_minus(self.subgradients, last.subgradients), state.steps)
+            state.set_steps(points, [step * (primal / dual) ** 0.25 for step in state.steps])
+        self.r, self.age, self.first_size = list(state.r), 0, np.zeros(len(state.rows))
+
+    def advance(self, state: Splitting, moves: list[Array], iteration: int) -> bool:
+        """Make one step, and say whether the epoch is over."""
+        size = _norm(moves, [1 / step for step in state.steps])
+        self.first_size = self.first_size if self.age else size
+        if self.age > _LONGEST_EPOCH * iteration or np.all(size < _PROGRESS**2 * self.first_size):
+            state.r = [r + move for r, move in zip(state.r, moves, strict=True)]
+            return True
+        self.age += 1
+        share = 1 / (self.age + 1)
+        blocks = zip(state.r, moves, self.r, strict=True)
+        state.r = [(r + _REFLECTION * move) * (1 - share) + first * share for r, move, first in blocks]
+        return False
+
+    def keep(self, kept: np.ndarray) -> None:
+        self.first_size = self.first_size[kept]
+        self.r, self.points, self.subgradients = (
+            [take_rows(own, kept) for own in blocks] for blocks in (self.r, self.points, self.subgradients)
+        )
+
+
+def douglas_rachford(run: Run, iterations: int) -> None:
+    state = (Splitting if run.problem.penalty.has_prox else Consensus)(run)
     # Epochs magnify the error of conjugate gradients, so they need an exact resolvent.
-    plain = iterations if problem.workspace.resolvent.gram is None else _PLAIN_ITERATIONS
-    age = spent = 0
+    plain = state.plain_iterations if run.problem.workspace.resolvent.is_exact else iterations
+    epoch, is_over, checked, next_check = None, True, 0, state.next_check(0, 1 / run.tol)
     for iteration in range(1, iterations + 1):
-        x, is_plain = state.denoise(), iteration <= plain
-        if is_plain and iteration >= 4 and iteration.bit_count() == 1:
-            _rebalance(state, x, 0.3 * np.sqrt(energy(x) / (energy(_pull(state, x)) + TINY)))
-        elif not is_plain and age == 0:
-            pull = _pull(state, x)
-            if iteration > plain + 1:  # halfway to the step at which x and its pull travel alike
-                travel = (energy(x - state.first_x) + TINY) / (energy(pull - state.first_pull) + TINY)
-                _rebalance(state, x, np.sqrt(state.step * np.sqrt(travel)))
-            state.first_r, state.first_x, state.first_pull = state.r, x, pull
-        anchor = 2 * x - state.r
-        move = anchor + state.fit(anchor, state.step) - x
-        size = energy(move)
-        state.first_size = state.first_size if age else size
-        if is_plain:
-            state.r = state.r + _RELAXATION * move
-        elif age > _LONGEST_EPOCH * iteration or np.all(size < _PROGRESS**2 * state.first_size):
-            state.r, age = state.r + move, 0
+        points = state.prior_stage()
+        if iteration <= plain and state.is_due_for_balance(iteration):
+            state.balance(points)
+        elif iteration > plain and is_over:
+            epoch = _Epoch(state, points, epoch)
+        moves = _minus(points, state.r)
+        removed = state.linear_stage([point + move for point, move in zip(points, moves, strict=True)])
+        for move, own in zip(moves, removed, strict=True):
+            move -= own
+        if epoch is not None:
+            is_over = epoch.advance(state, moves, iteration)
         else:
-            age += 1
-            state.r = (state.r + _REFLECTION * move) * (age / (age + 1)) + state.first_r / (age + 1)
-        spent += 1
-        if spent >= min(10 + iteration // 10, 100) or iteration == iterations:
-            gap, spent = run.submit(NAME, state.rows, x, spent).gap, 0
-            if np.any(gap > run.tol) and problem.penalty.has_conjugate and iteration > 200:
-                run.submit(NAME, state.rows, x, 0, state.multipliers / column(state.step, x))
-            going = run.gap[state.rows] > run.tol
-            if not going.any() or not np.isfinite(size).all():
+            for r, move in zip(state.r, moves, strict=True):
+                move *= state.relaxation(iteration)
+                move += r
+            state.r = moves
+        if iteration in (next_check, iterations) or run.is_late:
+            state.submit(run, NAME, points[0], iteration - checked, iteration)
+            gap = run.gap[state.rows]
+            going = np.flatnonzero(gap > run.tol)
+            if not going.size or not np.isfinite(energy(state.r[0])).all():
                 return
+            checked, next_check = iteration, state.next_check(iteration, min(gap.max(), 1) / run.tol)
             state.keep(going)
+            if epoch is not None:
+                epoch.keep(going)
 
 
-def _pull(state: Iterate, x: Array) -> Array:
-    """λ times the penalty's subgradient at x."""
-    return (state.r - x) / column(state.step, x)
+def _minus(left: list[Array], right: list[Array]) -> list[Array]:
+    return [a - b for a, b in zip(left, right, strict=True)]
 
 
-def _rebalance(state: Iterate, x: Array, wanted: np.ndarray) -> None:
-    """Move the step towards `wanted`, which leaves x and its pull as they are."""
-    shortest = 1e-3 / (state.problem.workspace.resolvent.scale + TINY)
-    step = np.clip(wanted, np.maximum(state.step / 30, shortest), 30 * state.step)
-    state.r, state.step = x + (state.r - x) * column(step / state.step, x), step
+def _norm(blocks: list[Array], weights: list[np.ndarray]) -> np.ndarray:
+    """The weighted squared norm of each signal's blocks."""
+    return TINY + np.sum(
+        [energy(block) * weight for block, weight in zip(blocks, weights, strict=True)], axis=0
+    )

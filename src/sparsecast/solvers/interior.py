@@ -1,131 +1,161 @@
-"""An interior-point method: slow for its size, but indifferent to conditioning. It is the last resort.
+"""A primal-dual interior-point method: slow for its size, but indifferent to conditioning.
 
-It minimises ‖y − A x‖²/2λ + ridge ‖x‖²/2 + Σ |zᵍ| over real x, where z = D x is cut into groups g. That
-covers weights, complex moduli and total variation. Each |z| is smoothed by its cone's logarithmic barrier.
+It follows the central path of the loss over λ plus every term, each a `Piece`, in real unknowns. The Newton
+steps for sums of norms are those of Andersen, Christiansen, Conn and Overton (2000).
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from ..arrays import TINY, is_complex, like, to_numpy
-from ..operators.pieces import split_parts
+from ..arrays import TINY, Array, like, probe_rng, to_numpy
+from .cones import Piece
+from .free_directions import free_fit
+from .problem import Problem
 from .run import Run
 
 NAME = "interior point"
-MAX_UNKNOWNS = 5000
-_MAX_STEPS = 250
+_MAX_UNKNOWNS = 5000  # real ones; a Newton step then takes a second or two
+_QUICK_UNKNOWNS = 1500  # up to here it is quicker than a long run of splitting
+_DENSE_UNKNOWNS = 150  # up to here, sparse products cost more than they save
+_MAX_STEPS = 300
+_REDUCTION = 0.2  # of μ, each time that the iterate is centred
+_BACKTRACKS = 30
+_VANISHING = 1e-2  # of the largest entry: the proximal step that tells which entries are heading for zero
 
 
-class Step(NamedTuple):
-    x: np.ndarray
-    dual: np.ndarray
-    directions: np.ndarray  # the subgradient of each |zᵍ|, shaped (part of group, group)
-    bound_forces: np.ndarray  # the multipliers of x ≥ 0
+def supports(problem: Problem) -> bool:
+    m, n = problem.operator.shape
+    rows = m + sum(n if term.analysis is None else term.analysis.shape[0] for term in problem.terms[:1])
+    if n * (1 if problem.is_real else 2) > _MAX_UNKNOWNS or (rows - n) * n > 2 * _MAX_UNKNOWNS**2:
+        return False
+    forms = [problem.misfit.loss.conic(np.zeros(1)), *(term.cost.conic() for term in problem.terms)]
+    return all(form is not None for form in forms)
+
+
+def is_quick(problem: Problem) -> bool:
+    return problem.operator.shape[1] <= _QUICK_UNKNOWNS and supports(problem)
 
 
 def interior(run: Run) -> None:
-    problem, penalty = run.problem, run.problem.penalty
-    n, complex_ = problem.operator.shape[1], is_complex(problem.readings)
-    if n * (1 + complex_) > MAX_UNKNOWNS or np.prod(problem.operator.shape) > MAX_UNKNOWNS**2:
-        return
-    matrix = problem.operator.toarray()
-    if complex_:
-        matrix = np.block([[matrix.real, -matrix.imag], [matrix.imag, matrix.real]])
-    is_variation = not problem.separable
-    parts = penalty.parts() if is_variation else [scipy.sparse.diags_array(penalty.l1_weights(n))]
-    if complex_:
-        parts = [scipy.sparse.kron(np.eye(2)[[half]], part) for half in (0, 1) for part in parts]
+    problem, n = run.problem, run.problem.operator.shape[1]
+    matrices = [problem.operator.toarray(), *(term.matrix(n) for term in problem.terms)]
+    matrices = [_real_form(matrix, problem.is_real) for matrix in matrices]
+    for row in run.pending[:, None]:
+        _solve_one(run, row, matrices)
+
+
+def _real_form(matrix: Any, is_real: bool) -> Any:
+    if scipy.sparse.issparse(matrix) and (
+        matrix.shape[1] <= _DENSE_UNKNOWNS or 10 * matrix.nnz > np.prod(matrix.shape)
+    ):
+        matrix = matrix.toarray()
+    if is_real:
+        return matrix
+    blocks = [[matrix.real, -matrix.imag], [matrix.imag, matrix.real]]
+    return (
+        scipy.sparse.block_array(blocks, format="csr") if scipy.sparse.issparse(matrix) else np.block(blocks)
+    )
+
+
+def _solve_one(run: Run, row: np.ndarray, matrices: list[Any]) -> None:
+    problem = replace(run.problem.select(row), readings=to_numpy(run.problem.select(row).readings))
+    misfit, lam, parts = problem.misfit, problem.lam[0], 1 if problem.is_real else 2
+    form = misfit.loss.conic(misfit.joined(problem.readings[0]))
+    forms: list[Any] = [(form, misfit.weights / lam, 2 if misfit.is_split else parts)]
+    forms += [(term.cost.conic(), term.weight, parts) for term in problem.terms]
+    pieces = [Piece(matrix, *form) for matrix, form in zip(matrices, forms, strict=True)]
 
     def joined(values: np.ndarray) -> np.ndarray:
-        values = values.reshape(1 + complex_, -1)
-        return like((values[0] + 1j * values[1] if complex_ else values[0])[None], problem.readings)
+        return (values if parts == 1 else values[: values.size // 2] + 1j * values[values.size // 2 :])[None]
 
-    for row in run.pending[:, None]:
-        y = to_numpy(problem.select(row).readings)[0]
-        target = split_parts(y) if complex_ else y
-        if not (matrix.T @ target).any():  # zero is the minimiser, and the path has no scale
-            run.submit(NAME, row, problem.select(row).zeros(), 0)
-            continue
-        steps = newton_steps(
-            matrix, target, problem.lam[row[0]], parts, penalty.ridge, penalty.nonnegative, run.tol
-        )
-        for spent, step in steps:
-            x, dual = joined(step.x), joined(step.dual)
-            if is_variation:
-                penalty.adopt(to_numpy(joined(step.directions))[0], step.bound_forces)
-            else:  # an interior point has no exact zeros, so those that it is heading for are set
-                pull = np.sqrt((step.directions**2).sum(axis=0))
-                vanishing = (pull < 0.999) & (penalty.l1_weights(n) > 0)
-                x = x * like(1.0 * ~(vanishing | (step.bound_forces[:n] > 1e-4)), x)
-            if run.submit(NAME, row, x, spent, dual).gap[0] <= run.tol:
-                break
-        else:
-            run.submit(NAME, row, joined(step.x), 0, dual)
+    def submit(x: np.ndarray, spent: int) -> bool:
+        x, dual = (like(own, run.problem.readings) for own in (x, -lam * joined(subgradients[0])))
+        return run.submit(NAME, row, x, spent, dual, multipliers).gap[0] <= run.tol
+
+    start = problem.clipped(problem.zeros()) if (free := free_fit(problem)) is None else free
+    size = np.linalg.norm(problem.readings - problem.operator.forward(start)) / (
+        np.linalg.norm(matrices[0]) + TINY
+    )
+    start = start[0] if parts == 1 else np.r_[start[0].real, start[0].imag]
+    for spent, x, subgradients, is_late in _central_path(pieces, start, size, run):
+        multipliers = [joined(own) for own in subgradients[1:]]
+        # An interior point has no exact zeros, so those that it is heading for are set, if that is harmless.
+        steps = [_VANISHING * np.abs(x).max() / term.weight for term in problem.costs]
+        if submit(problem.tidied(joined(x), multipliers, steps), spent):
+            return
+        if is_late and submit(_within_sign(problem, joined(x)), 0):
+            return
 
 
-def newton_steps(
-    matrix: np.ndarray, y: np.ndarray, lam: float, parts: list, ridge: float, nonnegative: bool, tol: float
-) -> Iterator[tuple[int, Step]]:
-    """Primal-dual Newton steps down the central path. Yields the centred points that may be good enough."""
-    n, size, groups = matrix.shape[1], len(parts), parts[0].shape[0]
-    analysis = scipy.sparse.vstack(parts).tocsr()
-    quadratic = matrix.T @ matrix / lam + ridge * np.eye(n)
-    typical = np.linalg.norm(y) / np.linalg.norm(matrix)
-    x, barriers = np.full(n, typical * nonnegative), groups + n * nonnegative
-    mu = min(y @ y / lam, np.abs(analysis).sum() * typical + ridge * n * typical**2) / barriers + TINY
-    tether = 0.01 / typical  # without it the barrier would push an unpenalised direction to infinity
-    p, forces = np.zeros((size, groups)), mu / x if nonnegative else np.zeros(n)
-    blocks = np.indices((size, size, groups))
-    block_rows, block_columns = ((blocks[axis] * groups + blocks[2]).ravel() for axis in (0, 1))
+def _within_sign(problem: Problem, x: np.ndarray) -> np.ndarray:
+    return np.maximum(x, 0) if problem.penalty.nonnegative else problem.clipped(x)
 
-    def merit(x: np.ndarray) -> tuple[float, float]:
-        """The objective with and without the barriers."""
-        length = np.sqrt(((analysis @ x).reshape(size, -1) ** 2).sum(axis=0))
-        smooth = np.hypot(mu, length)
-        base = np.sum((y - matrix @ x) ** 2) / (2 * lam) + ridge * (x @ x) / 2
-        bounds = np.log(x).sum() - tether * x.sum() if nonnegative else 0
-        return base + smooth.sum() - mu * (np.log(mu + smooth).sum() + bounds), base + length.sum()
 
-    spent = 0
+def _central_path(
+    pieces: list[Piece], x: np.ndarray, size: float, run: Run
+) -> Iterator[tuple[int, np.ndarray, list[np.ndarray], bool]]:
+    """Yields the centred points that may be good enough: the steps taken, x, each piece's subgradient, and
+    whether x is far more accurate than the tolerance asks. `size` is that of a typical entry of x."""
+    size = size or float(np.abs(x).max()) or 1.0
+    barriers = sum(piece.barriers for piece in pieces) or 1
+    probe = size * probe_rng().choice([-1.0, 1.0], x.size)
+    loss, *costs = (piece.value(piece.matrix @ (x + probe)) for piece in pieces)
+    mu = (
+        sum(costs) + loss if pieces[0].barriers or not sum(costs) else min(sum(costs), loss)
+    ) / barriers + TINY
+    for piece in pieces:
+        piece.begin(piece.matrix @ x, mu, float(np.sqrt(np.mean((piece.matrix @ probe) ** 2))) or size)
+    spent, first_mu = 0, mu
     for remaining in range(_MAX_STEPS - 1, -1, -1):
-        z, residual = (analysis @ x).reshape(size, -1), y - matrix @ x
-        smooth = np.hypot(mu, np.sqrt((z**2).sum(axis=0)))
-        ideal = z / (mu + smooth)
-        coupling = p[:, None] * z / smooth
-        curvature = (np.eye(size)[..., None] - (coupling + coupling.swapaxes(0, 1)) / 2) / (mu + smooth)
-        stiffness = scipy.sparse.csr_array((curvature.ravel(), (block_rows, block_columns)))
-        hessian = quadratic + (analysis.T @ stiffness @ analysis).toarray()
-        descent = matrix.T @ residual / lam - ridge * x - analysis.T @ ideal.ravel()
-        if nonnegative:
-            hessian[np.diag_indices(n)] += forces / x
-            descent += mu / x - mu * tether
-        dx = _solve(hessian, descent)
-        new_p = ideal + (stiffness @ (analysis @ dx)).reshape(size, -1)
-        new_forces = (mu - forces * dx) / x if nonnegative else forces
-        decrement, (value, objective) = descent @ dx, merit(x)
-        length = min(1, 0.99 / max((-dx / x).max(), 1e-9)) if nonnegative else 1.0
-        while length > 1e-12 and merit(x + length * dx)[0] > value - 1e-4 * length * decrement + 1e-14 * abs(
-            value
-        ):
-            length /= 2
-        x, spent = x + length * dx, spent + 1
-        centred = decrement < 0.2 * mu * barriers**0.5 or length <= 1e-12
-        last = not remaining or mu * barriers < 1e-6 * tol * objective or objective * lam < 1e-30 * (y @ y)
-        if last or (centred and mu * barriers < 2 * tol * objective):
-            # The step's own residual is a better dual point than that of x, which is rounded.
-            yield spent, Step(x, residual - matrix @ dx, new_p, np.maximum(new_forces, 0))
+        images = [piece.matrix @ x for piece in pieces]
+        pairs = list(zip(pieces, images, strict=True))
+        descent: Array = -sum(piece.matrix.T @ piece.gradient(z, mu) for piece, z in pairs)
+        hessian: Array = sum(piece.hessian(z, mu) for piece, z in pairs)
+        move = _solve(hessian, descent)
+        changes = [piece.matrix @ move for piece in pieces]
+        length = _step_length(pieces, images, changes, mu)
+        # The step's own subgradients are a better dual point than those at x, which is rounded.
+        subgradients = [
+            piece.advance(z, change, mu) for (piece, z), change in zip(pairs, changes, strict=True)
+        ]
+        x, spent = x + length * move, spent + 1
+        objective = sum(piece.value(piece.matrix @ x) for piece in pieces)
+        is_centred = descent @ move < _REDUCTION * mu * barriers**0.5 or not length
+        excess = mu * barriers / (run.tol * objective + TINY)
+        is_last = not remaining or excess < 1e-6 or mu < 1e-40 * first_mu or run.is_late
+        if is_last or (is_centred and excess < 2):
+            yield spent, x, subgradients, is_last or excess < 1e-2
             spent = 0
-            if last:
+            if is_last:
                 return
-        norms = np.sqrt((new_p**2).sum(axis=0))
-        p = new_p / np.maximum(1, norms / (1 - 0.01 * (1 - np.sqrt((p**2).sum(axis=0)))))
-        forces = np.maximum(new_forces, 0.01 * forces)
-        if centred:
-            mu *= 0.2
+        if is_centred:
+            for piece in pieces:
+                for bound in piece.bounds:
+                    bound.harden(piece.matrix @ x, mu)
+            mu *= _REDUCTION
+
+
+def _step_length(
+    pieces: list[Piece], images: list[np.ndarray], changes: list[np.ndarray], mu: float
+) -> float:
+    """A step that surely descends, judged by slopes, which rounding spoils far later than it does values."""
+    lines = list(zip(pieces, images, changes, strict=True))
+
+    def slope(length: float) -> float:
+        return sum(piece.gradient(z + length * change, mu) @ change for piece, z, change in lines)
+
+    length = min(piece.longest_step(z, change) for piece, z, change in lines)
+    far = slope(length)
+    for _ in range(_BACKTRACKS):
+        if far <= 0 or far + (near := slope(length / 2)) <= 0:
+            return length
+        length, far = length / 2, near
+    return 0.0
 
 
 def _solve(hessian: np.ndarray, right: np.ndarray) -> np.ndarray:

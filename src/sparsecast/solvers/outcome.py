@@ -21,13 +21,7 @@ class Outcome:
     @classmethod
     def of(cls, run: Run) -> "Outcome":
         return cls(
-            run.x,
-            run.problem.lam,
-            run.objective,
-            run.gap,
-            np.zeros_like(run.gap),
-            run.iterations,
-            run.methods,
+            run.x, run.problem.lam, run.objective, run.gap, run.infeasibility, run.iterations, run.methods
         )
 
     @classmethod

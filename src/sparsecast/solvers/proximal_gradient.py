@@ -1,31 +1,156 @@
-"""Accelerated proximal gradient that never goes uphill, so it also suits penalties that are not convex."""
+"""Accelerated proximal gradient (Beck and Teboulle, 2009). It needs no solve with A, only products.
+
+The momentum restarts whenever it stops helping (O'Donoghue and Candès, 2015). For a penalty with no dual that
+means whenever the objective would rise, so the method also suits penalties that are not convex.
+"""
 
 import numpy as np
 
-from ..arrays import column, energy
+from ..arrays import TINY, Array, cast, column, energy, inner, is_single, like, take_rows
+from .linear_stage import suits_single_precision
+from .problem import Problem
 from .run import Run
 
-_ITERATIONS = 50_000
+NAME = "proximal gradient"
+_STEP_MARGIN = 1.1  # over the largest curvature met so far
+_FIRST_CHECK = 20
+_SINGLE_PRECISION_GAP = 1e-3  # below it, float32's rounding of the gradient shows in the certificate
+_SINGLE_PRECISION_LAM = 1e-5  # over the largest gradient; a weaker penalty would drown in rounding
+_MAX_SWEEPS = 32
 
 
-def proximal_gradient(run: Run) -> None:
-    step = 1 / run.problem.workspace.largest_eigenvalue
+def supports(problem: Problem) -> bool:
+    return problem.misfit.loss.is_smooth and (problem.penalty.has_prox or problem.penalty.has_conjugate)
+
+
+def is_first_choice(problem: Problem) -> bool:
+    """Whether splitting would need conjugate gradients in every iteration, or cannot run at all."""
+    if not (supports(problem) and problem.penalty.has_conjugate):
+        return False
+    if any(term.spectrum is None for term in problem.terms):
+        return True
+    operator = problem.operator
+    if operator.is_dense or (problem.is_batched and operator.sides is None):  # message passing is quicker
+        return False
+    resolvent = problem.workspace.resolvent
+    # One huge eigenvalue, such as the mean of 0/1 masks, would make every gradient step tiny.
+    return not resolvent.is_exact and (operator.norm_bound() < np.inf or resolvent.outlier is None)
+
+
+def proximal_gradient(run: Run, iterations: int = 50_000) -> None:
     for row in run.pending[:, None]:
-        problem = run.problem.select(row)
-        operator, penalty = problem.operator, problem.penalty
-        x = previous = run.x[int(row[0]) : int(row[0]) + 1, :]
-        residual = previous_residual = problem.readings - operator.forward(x)
-        objective, streak = np.inf, 0
-        for iteration in range(1, _ITERATIONS + 1):
-            momentum = streak / (streak + 3)
-            pull = operator.backward(residual + momentum * (residual - previous_residual))
-            trial = penalty.prox(x + momentum * (x - previous) + step * pull, column(step * problem.lam, x))
-            trial_residual = problem.readings - operator.forward(trial)
-            value = (energy(trial_residual) / 2 + problem.lam * penalty.total(trial))[0]
-            if value <= objective + 1e-14 * abs(value) or not streak:
-                previous, previous_residual, x, residual = x, residual, trial, trial_residual
-                objective, streak = value, streak + 1
-            else:
-                streak = 0
-            if iteration % 20 == 0 and not run.submit("proximal gradient", row, x, 20).gap[0] > run.tol:
-                break
+        _descend(run, row, iterations)
+
+
+class _Smooth:
+    """The loss of one signal. An `image` is affine in x, so an extrapolated point's costs no product."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.operator = problem, problem.operator
+        self.matched = self.operator.backward(problem.readings) if problem.is_least_squares else None
+
+    def image(self, x: Array) -> Array:
+        if self.matched is None:
+            return self.operator.forward(x)
+        return like(self.matched, x) - self.operator.normal(x)
+
+    def descent(self, image: Array) -> Array:
+        if self.matched is not None:
+            return image
+        return self.operator.backward(self.problem.misfit.descent(image, self.problem.readings))
+
+    def bend(self, move: Array, image: Array, new_image: Array) -> float:
+        """The loss's second derivative along `move`, on average."""
+        if self.matched is not None:
+            return float(inner(move, image - new_image)[0])
+        old, new = (self.problem.misfit.descent(own, self.problem.readings) for own in (image, new_image))
+        return float(inner(new_image - image, old - new)[0])
+
+    def rise(self, move: Array, image: Array, new_image: Array) -> float:
+        if self.matched is not None:
+            return -float(inner(move, image + new_image)[0]) / 2
+        old, new = (self.problem.misfit.total(own, self.problem.readings)[0] for own in (image, new_image))
+        return float(new - old)
+
+
+class _DualAscent:
+    """The proximal map of a sum of terms, by sweeps of ascent on each term's multiplier in turn.
+
+    The multipliers carry over from one call to the next, so few sweeps are needed, and the fixed point is
+    exact.
+    """
+
+    def __init__(self, problem: Problem, x: np.ndarray, multipliers: list[np.ndarray] | None) -> None:
+        self.terms, self.sweeps = problem.terms, 1
+        self.norms = [term.squared_norm for term in self.terms]
+        self.multipliers = (
+            [like(p, x) for p in multipliers] if multipliers else [0 * t.of(x) for t in self.terms]
+        )
+        self._forces = [term.adjoint(p) for term, p in zip(self.terms, self.multipliers, strict=True)]
+
+    def prox(self, v: np.ndarray, step: np.ndarray) -> np.ndarray:
+        size = float(step[0, 0])
+        x = v - size * sum(self._forces)
+        for _ in range(self.sweeps):
+            for k, (term, norm) in enumerate(zip(self.terms, self.norms, strict=True)):
+                self.multipliers[k], force = term.ascend(like(self.multipliers[k], x), x, size * norm)
+                x, self._forces[k] = x - size * (force - self._forces[k]), force
+        return x
+
+
+def _descend(run: Run, row: np.ndarray, iterations: int) -> None:
+    problem = run.problem.select(row)
+    penalty, loss, lam, x = problem.penalty, _Smooth(problem), problem.lam, take_rows(run.x, row)
+    if penalty.has_conjugate:
+        x, curvature = _start(problem, loss, x, run.gap[row[0]])
+    else:  # the step decides which points are stationary, so it is the one that they are judged by
+        curvature = problem.workspace.largest_eigenvalue
+    ascent = None if penalty.has_prox else _DualAscent(problem, x, run.multipliers)
+    previous, streak, checked, next_check, least = x, 0, 0, _FIRST_CHECK, np.inf
+    image = previous_image = loss.image(x)
+    for iteration in range(1, iterations + 1):
+        momentum = streak / (streak + 3)
+        ahead, ahead_image = x + momentum * (x - previous), image + momentum * (image - previous_image)
+        trial = (ascent or penalty).prox(
+            ahead + loss.descent(ahead_image) / curvature, column(lam / curvature, x)
+        )
+        trial_image, move = loss.image(trial), trial - ahead
+        bend, size = loss.bend(move, ahead_image, trial_image), float(energy(move)[0])
+        rounding = (1e-10 if is_single(x) else 1e-26) * float(energy(trial)[0])
+        if bend > _STEP_MARGIN * curvature * (size + rounding):
+            curvature, is_kept = _STEP_MARGIN * bend / size, False
+        elif penalty.has_conjugate:
+            is_kept, streak = True, streak + 1 if inner(move, trial - x)[0] >= 0 else 0
+        else:
+            old, new = (float(lam[0] * penalty.total(own)[0]) for own in (x, trial))
+            is_kept = not streak or loss.rise(trial - x, image, trial_image) + new - old <= 1e-14 * abs(new)
+            streak = streak + 1 if is_kept else 0
+        if is_kept:
+            previous, previous_image, x, image = x, image, trial, trial_image
+        if iteration not in (next_check, iterations) and not run.is_late:
+            continue
+        multipliers = None if ascent is None else list(ascent.multipliers)
+        steps = [float(lam[0] / curvature)] * len(problem.costs)
+        candidate = cast(x) if multipliers is None else problem.tidied(cast(x), multipliers, steps)
+        gap = run.submit(NAME, row, candidate, iteration - checked, multipliers=multipliers).gap[0]
+        if not gap > run.tol:
+            return
+        is_stalled, least = gap > 0.7 * least, min(gap, least)
+        if is_single(x) and (gap < _SINGLE_PRECISION_GAP or is_stalled):
+            x, previous = cast(x), cast(previous)
+            image, previous_image = loss.image(x), loss.image(previous)
+        if ascent is not None and is_stalled:
+            ascent.sweeps = min(2 * ascent.sweeps, _MAX_SWEEPS)
+        checked, next_check = iteration, iteration + max(_FIRST_CHECK, iteration // 4)
+
+
+def _start(problem: Problem, loss: _Smooth, x: Array, gap: float) -> tuple[Array, float]:
+    """x at the working precision, and the loss's curvature along the direction that the readings suggest."""
+    direction = problem.operator.backward(problem.readings)
+    gain = float(energy(problem.operator.forward(direction))[0] / (energy(direction)[0] + TINY))
+    gain = gain or problem.workspace.largest_eigenvalue
+    single = (
+        problem.is_least_squares and gap > _SINGLE_PRECISION_GAP and suits_single_precision(problem, gain)
+    )
+    largest = float(np.sqrt(energy(direction)[0] / direction.shape[1]))
+    return cast(x, single=bool(single and problem.lam[0] > _SINGLE_PRECISION_LAM * largest)), gain

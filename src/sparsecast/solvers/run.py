@@ -1,18 +1,30 @@
 """One solve in progress: the best iterate for each signal, and which signals still need work."""
 
 from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, namespace, put_rows, take_rows
-from .problem import Check, Problem
+from .certificate import Check, check
+from .problem import Problem
 
 #: Told the method, the iterations so far and the worst gap, after every check.
 Reporter = Callable[[str, int, float], None]
 
+_TELLING_GAP = 1e-3  # further from the optimum, the objective is a better guide than the gap
+
+
+class OutOfTimeError(Exception):
+    """Ends a method once the deadline has passed. The run keeps its best iterate."""
+
 
 class Run:
-    """Methods take the `pending` signals and `submit` iterates. They never judge their own success."""
+    """Methods take the `pending` signals and `submit` iterates. They never judge their own success.
+
+    `gap` is the worse of the duality gap and the infeasibility.
+    """
 
     def __init__(
         self, problem: Problem, tol: float, start: Array = None, report: Reporter | None = None
@@ -20,10 +32,12 @@ class Run:
         self.problem, self.tol, self.report = problem, tol, report
         count = problem.lam.size
         self.is_warm = start is not None
-        self.x = problem.zeros() if start is None else start
+        self.x = problem.clipped(problem.zeros() if start is None else start)
         self.dual = namespace(problem.readings).zeros_like(problem.readings)
+        #: Those that were proposed with `x`, for a problem that is not batched.
+        self.multipliers: list[np.ndarray] | None = None
         self.objective, self.gap = np.full((2, count), np.inf)
-        self.conjugate = np.zeros(count)
+        self.conjugate, self.infeasibility = np.zeros((2, count))
         self.iterations = 0
         self.methods: list[str] = []
 
@@ -31,23 +45,57 @@ class Run:
     def pending(self) -> np.ndarray:
         return np.flatnonzero(~(self.gap <= self.tol))
 
-    def submit(self, method: str, rows: np.ndarray, x: Array, iterations: int, dual: Array = None) -> Check:
+    @property
+    def is_late(self) -> bool:
+        """Whether the deadline has passed, so that a method should submit what it has."""
+        return self.problem.workspace.is_late
+
+    def submit(
+        self, method: str, rows: np.ndarray, x: Array, iterations: int, dual: Array = None,
+        multipliers: list[np.ndarray] | None = None,
+    ) -> Check:  # fmt: skip
         """Judge `x` for the signals `rows`, and keep it wherever it is the best so far."""
-        with np.errstate(over="ignore", invalid="ignore"):  # a diverged iterate just loses
-            check = self.problem.select(rows).check(x, dual)
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):  # a diverged iterate just loses
+            verdict = check(self.problem.select(rows), x, dual, multipliers)
+        gap = np.maximum(verdict.gap, verdict.infeasibility)
         self.iterations += iterations
         if method not in self.methods:
             self.methods.append(method)
-        # Far from the optimum every gap is near 1, and the objective is the better guide.
-        by_gap = self.problem.penalty.has_conjugate & (np.minimum(check.gap, self.gap[rows]) < 1e-3)
-        improved = np.where(by_gap, check.gap < self.gap[rows], check.objective < self.objective[rows])
-        better = np.flatnonzero(improved | (check.gap <= self.tol))
+        by_gap = self.problem.penalty.has_conjugate & (np.minimum(gap, self.gap[rows]) < _TELLING_GAP)
+        improved = np.where(by_gap, gap < self.gap[rows], verdict.objective < self.objective[rows])
+        better = np.flatnonzero(improved | (gap <= self.tol))
         if better.size:
             kept = rows[better]
             self.x = put_rows(self.x, kept, take_rows(x, better))
-            self.dual = put_rows(self.dual, kept, take_rows(check.dual, better))
-            self.objective[kept], self.gap[kept] = check.objective[better], check.gap[better]
-            self.conjugate[kept] = check.conjugate[better]
+            self.dual = put_rows(self.dual, kept, take_rows(verdict.dual, better))
+            self.objective[kept], self.gap[kept] = verdict.objective[better], gap[better]
+            self.conjugate[kept], self.infeasibility[kept] = (
+                verdict.conjugate[better],
+                verdict.infeasibility[better],
+            )
+            self.multipliers = None if self.problem.is_batched else multipliers
         if self.report is not None:
             self.report(method, self.iterations, float(self.gap.max()))
-        return check
+        if self.is_late:
+            raise OutOfTimeError
+        return verdict._replace(gap=gap)
+
+
+class Method(NamedTuple):
+    """A way to improve a run, and the problems that it is meant for."""
+
+    supports: Callable[[Problem], bool]
+    run: Callable[[Run], None]
+
+
+def lazy(module: str, name: str, **options: int) -> Callable[[Run], None]:
+    """A method's function, from a module under `solvers` that is slow to import."""
+    return lambda run: getattr(import_module(f".{module}", __package__), name)(run, **options)
+
+
+def try_start(run: Run) -> None:
+    """For λ above its largest useful value, or a warm start, the start may already be the answer."""
+    rows = run.pending
+    run.submit("start", rows, take_rows(run.x, rows), 0, multipliers=run.multipliers)
+    if run.pending.size:
+        run.methods.remove("start")

@@ -10,6 +10,7 @@ from ..operators.mixing import mixing_fault
 from ..penalties import ElasticNet
 from ..signals.learned import LearnedPrior
 from .dispatch import minimise
+from .lasso.net import net
 from .message_passing import MessagePassing
 from .problem import Problem
 
@@ -57,7 +58,7 @@ def _validation(problem: Problem) -> Score:
 
 
 def _search(problem: Problem, score: Score) -> float:
-    y, weights = to_numpy(problem.readings), problem.penalty.l1_weights(problem.operator.shape[1])
+    y, weights = to_numpy(problem.readings), net(problem).l1_weights(problem.operator.shape[1])
     largest = np.max(np.abs(problem.operator.backward(y)[0]) / np.where(weights > 0, weights, np.inf))
     lams, scores = (largest or 1.0) / _RATIO ** np.arange(_STEPS), np.empty(0)
     readings = like(np.repeat(y, _STRETCH, axis=0), problem.readings)

@@ -6,20 +6,22 @@ exactly. Small problems then get random restarts.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
-from ..arrays import TINY, energy, like, probe_rng, to_numpy
+from ..arrays import TINY, Array, energy, probe_rng
 from ..penalties import L1
 from .bayes_start import posterior_mean, thresholded
-from .constrained import constrained, nearest_fit
+from .best_fit import best_fit
+from .constrained import constrained
 from .dispatch import minimise
 from .outcome import Outcome
 from .problem import Problem
 from .proximal_gradient import proximal_gradient
-from .run import Reporter, Run
+from .run import OutOfTimeError, Reporter, Run
 
 NAME = "subset search"
 _SELF_AVERAGING = 500  # unknowns, from which message passing is reliable enough to be the only start
@@ -28,14 +30,17 @@ _MAX_POOL = 2500
 _MAX_POOL_ENTRIES = 2**25
 
 
-def fewest_nonzeros(problem: Problem, bound: float, tol: float, report: Reporter | None) -> Outcome:
+def fewest_nonzeros(
+    problem: Problem, bound: float, tol: float, start: Array, report: Reporter | None
+) -> Outcome:
     """Solve for the one signal in `problem`: penalised if its λ is positive, and else within `bound`."""
-    readings, problem = problem.readings, replace(problem, readings=to_numpy(problem.readings))
     if problem.lam[0] > 0:
-        outcome = Outcome.of(_improve(problem, _proposals(problem), tol, report))
+        outcome = Outcome.of(
+            _improve(problem, _proposals(problem) + [start] * (start is not None), tol, report)
+        )
     else:
-        outcome = _sparsest_fit(problem, bound, tol, report)
-    return replace(outcome, x=like(outcome.x, readings), methods=[NAME])
+        outcome = _sparsest_fit(problem, bound, tol, start, report)
+    return replace(outcome, methods=[NAME])
 
 
 def _reweighted(problem: Problem, x: np.ndarray, scale: float) -> Problem:
@@ -65,7 +70,16 @@ def _proposals(problem: Problem) -> list[np.ndarray]:
 
 
 def _improve(problem: Problem, starts: list[np.ndarray], tol: float, report: Reporter | None) -> Run:
-    run, row = Run(problem, -np.inf, None, report), np.zeros(1, int)
+    run = Run(problem, -np.inf, None, report)
+    with suppress(OutOfTimeError):
+        _swap_columns(run, starts)
+        run.tol = tol
+        proximal_gradient(run)  # does the whole work where the support is too large for a table
+    return run
+
+
+def _swap_columns(run: Run, starts: list[np.ndarray]) -> None:
+    problem, row = run.problem, np.zeros(1, int)
     (m, n), rng = problem.operator.shape, probe_rng()
     prices = problem.lam[0] * problem.penalty.weighted(np.ones(n), np.ones(1))
     run.submit(NAME, row, run.x, 0)
@@ -88,25 +102,26 @@ def _improve(problem: Problem, starts: list[np.ndarray], tol: float, report: Rep
             before, check = check.objective[0], run.submit(NAME, row, x, moves)
             if size == n or not check.objective[0] < before * (1 - 1e-9):
                 break
-    run.tol = tol
-    proximal_gradient(run)  # does the whole work where the support is too large for a table
-    return run
 
 
-def _sparsest_fit(problem: Problem, bound: float, tol: float, report: Reporter | None) -> Outcome:
+def _sparsest_fit(
+    problem: Problem, bound: float, tol: float, start: Array, report: Reporter | None
+) -> Outcome:
     """Lower λ until the local optimum fits, starting from what reweighted basis pursuit finds."""
     size = float(np.sqrt(energy(problem.readings)[0]))
-    best = constrained(_reweighted(problem, problem.zeros(), 1.0), bound, tol, report)
+    best = constrained(_reweighted(problem, problem.zeros(), 1.0), bound, tol, start, report)
     if not bound:
         m, n = problem.operator.shape
         if m >= n or best.infeasibility[0] > tol:
-            problem = replace(problem, readings=nearest_fit(problem))
+            problem = replace(problem, readings=best_fit(problem, tol)[0])
     for _ in range(3):
         if _is_unique(best.x, problem) and not bound:
             break
-        again = constrained(_reweighted(problem, best.x, 0.1 * np.abs(best.x).max()), bound, tol, report)
+        again = constrained(
+            _reweighted(problem, best.x, 0.1 * np.abs(best.x).max()), bound, tol, None, report
+        )
         best = again if again.infeasibility[0] <= tol else best
-    x, allowed = best.x, bound + tol * size
+    x, scale = best.x, bound or size
     cost, lam, ratio, starts = problem.penalty.total(x), size**2 / 20, 4.0, [x]
     infeasibility = best.infeasibility
     mean = posterior_mean(problem) if bound or not _is_unique(x, problem) else None
@@ -114,10 +129,14 @@ def _sparsest_fit(problem: Problem, bound: float, tol: float, report: Reporter |
         posed = replace(problem, lam=np.array([lam]))
         run = _improve(posed, starts if mean is None else [*starts, thresholded(posed, mean)], tol, report)
         misfit = np.sqrt(energy(problem.readings - problem.operator.forward(run.x)))
-        fits, starts = misfit[0] <= allowed, [best.x, run.x]
+        fits, starts = misfit[0] <= bound + tol * scale, [best.x, run.x]
         if fits and problem.penalty.total(run.x) <= cost:
-            x, cost, infeasibility = run.x, problem.penalty.total(run.x), np.maximum(misfit - bound, 0) / size
-        if fits and not bound:
+            x, cost, infeasibility = (
+                run.x,
+                problem.penalty.total(run.x),
+                np.maximum(misfit - bound, 0) / scale,
+            )
+        if (fits and not bound) or run.is_late:
             break
         ratio = ratio**0.5 if fits or ratio < 4 else ratio  # once bracketed, bisect
         lam = lam * ratio if fits else lam / ratio
@@ -200,17 +219,17 @@ class _Table:
 
     def _profitable_moves(self) -> Iterator[tuple[int, ...]]:
         """Additions and drops, best first, and only then swaps, which cost more to price."""
-        pivots, pulls = self.entries.diagonal()[:-1].real, self.entries[:-1, -1]
+        pivots, correlations = self.entries.diagonal()[:-1].real, self.entries[:-1, -1]
         usable = self.chosen | (pivots >= 1e-10)
-        profit = np.abs(pulls) ** 2 / (2 * np.where(usable, pivots, np.inf)) + np.where(
+        profit = np.abs(correlations) ** 2 / (2 * np.where(usable, pivots, np.inf)) + np.where(
             self.chosen, self.prices, -self.prices
         )
         yield from ((j,) for j in self._best(profit))
         inside, outside = np.flatnonzero(self.chosen), np.flatnonzero(~self.chosen)
         links = self.entries[outside[:, None], inside]
         new_pivots = pivots[outside, None] - np.abs(links) ** 2 / pivots[inside]
-        new_pulls = pulls[outside, None] - links * (pulls[inside] / pivots[inside])
-        gain = np.abs(new_pulls) ** 2 / (2 * np.where(new_pivots >= 1e-10, new_pivots, np.inf))
+        new_correlations = correlations[outside, None] - links * (correlations[inside] / pivots[inside])
+        gain = np.abs(new_correlations) ** 2 / (2 * np.where(new_pivots >= 1e-10, new_pivots, np.inf))
         swaps = gain + profit[inside] - self.prices[outside, None]
         yield from ((inside[k % inside.size], outside[k // inside.size]) for k in self._best(swaps.ravel()))
 

@@ -1,75 +1,69 @@
-"""Vector message passing (VAMP): the two stages with the steps that the theory finds best.
+"""Vector message passing (Rangan, Schniter and Fletcher, 2019): the theory's two stages as a solver.
 
-It is quick wherever the matrix mixes well, and gives up where it does not.
+They are the penalty's proximal map with step s₁, and the least-squares fit with step s₂. Their fixed point is
+the minimiser for any steps, and the theory says which are best. It is quick wherever the matrix mixes well,
+and gives up where it does not.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from ..arrays import (
-    TINY,
-    Array,
-    cast,
-    column,
-    energy,
-    inner,
-    is_complex,
-    is_single,
-    namespace,
-    take_rows,
-    to_numpy,
-)
-from ..operators.transforms import Subsampled
-from ..penalties import ElasticNet
-from .problem import Workspace
+from ..arrays import TINY, Array, cast, column, energy, inner, is_complex, is_single, take_rows
+from .linear_stage import fit, suits_single_precision
+from .problem import Problem
 from .run import Run
-from .splitting import Iterate
 
 NAME = "vector message passing"
 _ITERATIONS = 3000
-_PATIENCE = 100
+_PATIENCE = 100  # iterations in which the change must halve
 _LEEWAY = 0.03  # how far the gain may stray from the theory's, to keep the fixed point exact
-_SINGLE_FLOOR = 1.5e-6
-_PROHIBITIVE = 1e6
+_SINGLE_FLOOR = 1.5e-6  # the relative change that float32's rounding alone makes
+_REPORT_PERIOD = 50
+_SAFE_OCCUPANCY = 0.55  # the share of the readings that the support may take at the start
 
 
 @dataclass
-class _Messages(Iterate):
-    ratio: Array = None  # s₂ / s₁
+class _Messages:
+    """The signals that are still being solved. Each array has a row or an entry for each of them."""
+
+    problem: Problem
+    rows: np.ndarray
+    readings: Array  # at the working precision
+    r: Array
+    step: np.ndarray  # s₁
+    ratio: np.ndarray  # s₂ / s₁
+    multipliers: Array = None
     move: Array = None
     move_size: Array = 0.0  # 0 after a shortened step, which says nothing of swings
+
+    def keep(self, going: np.ndarray) -> None:
+        kept = np.flatnonzero(going)
+        self.problem = self.problem.select(kept)
+        for field in fields(self)[1:]:
+            setattr(self, field.name, take_rows(getattr(self, field.name), kept))
+
+    def denoise(self) -> Array:
+        return self.problem.penalty.prox(self.r, column(self.step * self.problem.lam, self.r))
+
+    def fit(self, anchor: Array, step: np.ndarray) -> Array:
+        change, self.multipliers = fit(self.problem, self.readings, anchor, 1 / step, self.multipliers)
+        return change
 
     def to_double(self) -> None:
         self.readings = self.problem.readings
         self.r, self.move, self.multipliers = map(cast, (self.r, self.move, self.multipliers))
 
 
-def vamp(run: Run) -> None:
-    problem, rows = run.problem.select(run.pending), run.pending
-    operator, penalty = problem.operator, problem.penalty
-    n, is_net = operator.shape[1], isinstance(penalty, ElasticNet)
-    weight = float(np.mean(penalty.l1_weights(n))) if is_net else 1.0
-    if not (isinstance(operator, Subsampled) and is_net and weight and not penalty.nonnegative):
-        _pass_messages(run, weight)
-        return
-    # This penalty is blind to the operator's flips and shuffle, so they need not be iterated. A transform
-    # that is longer than the signal keeps its orthogonal rows if the spare entries are priced out.
-    shuffle = operator.right
-    if penalty.weights is not None or operator.length > n:
-        spare = shuffle.forward(np.ones(n)) == 0
-        weights = np.abs(shuffle.forward(penalty.l1_weights(n))) + _PROHIBITIVE * weight * spare
-        penalty = penalty.with_weights(weights / penalty.l1_ratio)
-    plain = replace(problem, workspace=Workspace(operator.left), penalty=penalty)
-    inner_run = Run(plain, run.tol, shuffle.forward(take_rows(run.x, rows)), run.report)
-    _pass_messages(inner_run, weight)
-    run.submit(NAME, rows, shuffle.backward(inner_run.x), inner_run.iterations)
+def supports(problem: Problem) -> bool:
+    return problem.is_least_squares and problem.penalty.has_prox
 
 
-def _pass_messages(run: Run, weight: float) -> None:
-    """`weight` is that of a typical entry in the penalty."""
+def vamp(run: Run, weight: float | None = None) -> None:
+    """`weight` is that of a typical entry in the penalty, where the penalty's own figure would mislead."""
+    weight = run.problem.penalty.typical_weight if weight is None else weight
     state, steering = _first_iterate(run, weight)
     resolvent, n = state.problem.workspace.resolvent, state.r.shape[1]
     trigger = 0.3 * run.tol  # on the change of r, relative to the pull λ of one entry
@@ -85,8 +79,12 @@ def _pass_messages(run: Run, weight: float) -> None:
             if worst < trigger or np.all(change < floor * np.sqrt(energy(state.r) / n + TINY)):
                 state.to_double()
         earlier, patience = (earlier[1], worst), min(least_at + _PATIENCE, _ITERATIONS - 2)
-        stalled = not worst < 1e4 * least or iteration > patience
-        if stalled or (worst < trigger and not is_single(state.r)) or (spent == 50 and run.report):
+        stalled = not worst < 1e4 * least or iteration > patience or run.is_late
+        if (
+            stalled
+            or (worst < trigger and not is_single(state.r))
+            or (spent == _REPORT_PERIOD and run.report)
+        ):
             gap = run.submit(NAME, state.rows, cast(state.denoise()), spent).gap
             if stalled or np.all(gap <= run.tol):
                 return
@@ -102,17 +100,17 @@ class _Steering(NamedTuple):
 def _first_iterate(run: Run, weight: float) -> tuple[_Messages, _Steering]:
     rows = run.pending
     problem = run.problem.select(rows)
-    resolvent, penalty, (m, n) = problem.workspace.resolvent, problem.penalty, problem.operator.shape
-    sizes, is_net = energy(problem.readings) / m, isinstance(penalty, ElasticNet)
-    in_range = 1e-8 < resolvent.scale < 1e8 and np.all((sizes < 1e12) & ((sizes > 1e-12) | (sizes == 0)))
-    single = bool(in_range and is_net and resolvent.outlier is None and problem.operator.keeps_precision)
+    resolvent, (m, n) = problem.workspace.resolvent, problem.operator.shape
+    single = (
+        suits_single_precision(problem) and problem.costs[0].analysis is None and resolvent.outlier is None
+    )
     readings, anchor = (cast(own, single=single) for own in (problem.readings, take_rows(run.x, rows)))
     step = np.full(rows.size, 1 / resolvent.scale)
-    state = _Messages(problem, rows, readings, anchor, step, ratio=np.ones(rows.size))
+    state = _Messages(problem, rows, readings, anchor, step, np.ones(rows.size))
     gain = 1 / resolvent.freedom(1 / step)
     state.move = resolvent.unstretch(state.fit(anchor, step) * column(gain, anchor), gain)
     state.r = anchor + state.move
-    occupancy = 0.55 * min(m / n, 1)
+    occupancy = _SAFE_OCCUPANCY * min(m / n, 1)
     threshold = np.sqrt(-np.log(occupancy)) if is_complex(readings) else -ndtri(occupancy / 2)
     steering = _Steering(weight or 1.0, threshold * (weight > 0) * np.sqrt(max(1 - m / n, 0.1)))
     noise = np.sqrt(energy(state.move) / n)
@@ -124,7 +122,8 @@ def _advance(state: _Messages, steering: _Steering, iteration: int) -> np.ndarra
     """One pass through both stages. Gives the squared size of the move that they asked for."""
     resolvent, n = state.problem.workspace.resolvent, state.r.shape[1]
     x = state.denoise()
-    slope = np.clip(_mean_slope(state, x), 0.5 / n, 1 - 1e-6)
+    slope = state.problem.penalty.mean_slope(state.r, x, state.step * state.problem.lam)
+    slope = np.clip(slope, 0.5 / n, 1 - 1e-6)
     ratio = slope / (1 - slope)
     # Following every swing of the support would feed the swings.
     eased = state.ratio + (ratio - state.ratio) / (1 + iteration / 30)
@@ -133,20 +132,20 @@ def _advance(state: _Messages, steering: _Steering, iteration: int) -> np.ndarra
     anchor, fit_step = x + shrinkage * column(ratio, x), state.step * ratio
     correction = state.fit(anchor, fit_step)
 
-    freedom = np.clip(resolvent.freedom(1 / fit_step), 1e-12, 1 - 1e-12)
-    trust, level = 1 - 0.04 * (1 - freedom) ** 3, state.problem.lam * steering.weight
-    noise = np.sqrt(energy(correction) / n) / freedom + TINY
+    measured = np.clip(resolvent.freedom(1 / fit_step), 1e-12, 1 - 1e-12)
+    trust, level = 1 - 0.04 * (1 - measured) ** 3, state.problem.lam * steering.weight
+    noise = np.sqrt(energy(correction) / n) / measured + TINY
     # The theory's own recursion oscillates at low rates, so the step moves only part of the way.
     filled = np.minimum(slope / resolvent.rate, 1)
     damping = 1 + (np.minimum(state.step * level, 2.45 * noise) / noise) ** 2 * filled
-    step = state.step * (ratio * (trust - freedom) / freedom) ** (1 / damping)
+    step = state.step * (ratio * (trust - measured) / measured) ** (1 / damping)
     step = np.maximum(step, steering.safe_threshold * 0.99**iteration * noise / level)
-    gain = np.clip(1 + step / fit_step, (trust - _LEEWAY) / freedom, (trust + _LEEWAY) / freedom)
+    gain = np.clip(1 + step / fit_step, (trust - _LEEWAY) / measured, (trust + _LEEWAY) / measured)
     move = resolvent.unstretch(anchor + correction * column(gain, x) - state.r, gain)
 
     # At low rates the signs of x are a stiff direction, along which r swings to and fro. Moves along it are
     # shortened and, should the swing dominate even so, one shortened step removes it.
-    restraint = 0.5 * (1 - freedom) ** 4
+    restraint = 0.5 * (1 - measured) ** 4
     if iteration >= 20 and restraint.max() > 0.1:
         move -= shrinkage * column(restraint * inner(shrinkage, move) / (energy(shrinkage) + TINY), x)
     size, overlap = energy(move), inner(move, state.move)
@@ -156,22 +155,3 @@ def _advance(state: _Messages, steering: _Steering, iteration: int) -> np.ndarra
     state.step = state.step + share * (step - state.step)
     state.move, state.move_size = move, np.where(swings, 0, size)
     return size
-
-
-def _mean_slope(state: _Messages, x: Array) -> np.ndarray:
-    xp, penalty, n = namespace(x), state.problem.penalty, x.shape[-1]
-    step = state.step * state.problem.lam
-    if not state.problem.separable:  # total variation: each flat piece moves as one
-        return (np.count_nonzero(np.diff(x), axis=1) + 1) / n
-    if isinstance(penalty, ElasticNet) and not is_complex(x):
-        if isinstance(x, np.ndarray):
-            support = np.array([np.count_nonzero(row) for row in x != 0])
-        else:
-            support = to_numpy(xp.sum(xp.abs(xp.sign(x)), axis=-1))
-        return support / (n * (1 + step * penalty.ridge))
-    # A nudge along r and, if complex, across it.
-    nudge = 1e-3 * (1 + 1j if is_complex(x) else 1)
-    response = (penalty.prox(state.r * (1 + nudge), column(step, x)) - x) / xp.where(
-        state.r == 0, xp.ones_like(x), state.r * nudge
-    )
-    return inner(xp.ones_like(x), response) / n

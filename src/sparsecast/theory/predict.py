@@ -10,7 +10,7 @@ from ..arrays import unwrap
 from ..ensembles import Ensemble
 from ..ensembles.measured import NotCoveredError, ensemble_of
 from ..operators import as_operator
-from ..penalties import TV, Penalty, as_penalty
+from ..penalties import Penalty, as_penalty
 from ..signals import Signal
 from .fixed_point import FixedPoints, Settings
 from .prediction import Prediction
@@ -111,8 +111,8 @@ def as_estimator(estimator: Any, also: str = "'bayes'") -> Penalty | None:
     if isinstance(estimator, str) and estimator == "bayes":
         return None
     penalty = as_penalty(estimator, "estimator", also)
-    if isinstance(penalty, TV):
-        raise ValueError("estimator is total variation, which the theory does not cover: it is not separable")
+    if not penalty.separable:
+        raise ValueError(f"estimator is {penalty!r}, which the theory does not cover: it is not separable")
     return penalty
 
 

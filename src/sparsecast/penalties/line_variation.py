@@ -7,7 +7,7 @@ from ..jit import kernel
 
 @kernel
 def exact_prox(values: np.ndarray, step: float) -> np.ndarray:
-    """The x that minimises ½‖x − values‖² + step · Σ |xₖ₊₁ − xₖ|, by Johnson's algorithm.
+    """The x that minimises ½‖x − values‖² + step · Σ |xₖ₊₁ − xₖ| (Johnson, 2013).
 
     The least cost of entries 0 to k, given xₖ, has a rising, piecewise linear derivative. Its knots are kept
     in order. Passing on to k + 1 clips it to ±step, and the two places where it is cut bound xₖ.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..jit import kernel
-from ..parallel import cores, thread_map
+from ...jit import kernel
+from ...parallel import cores, thread_map
 
 _THREADED_ENTRIES = 2**20
 _STRIP = 128  # columns at a time, which stay in cache between their two passes

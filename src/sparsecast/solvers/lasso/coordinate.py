@@ -2,21 +2,23 @@
 
 import numpy as np
 
-from ..jit import kernel
-from .run import Run
+from ...jit import kernel
+from ..run import Run
+from .net import net
 
 NAME = "coordinate descent"
 _SWEEPS = 200
 
 
 def coordinate_descent(run: Run, rounds: int = 200) -> None:
-    matrix, penalty = run.problem.operator.matrix, run.problem.penalty
+    matrix, penalty = run.problem.operator.matrix, net(run.problem)
     starts, places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
     entries, weights = np.require(matrix.data, requirements=["C", "W"]), penalty.l1_weights(matrix.shape[1])
     for row in run.pending[:, None]:
         x, lam = run.x[row].copy(), run.problem.lam[row[0]]
-        residual, accuracy = run.problem.readings[row] - run.problem.operator.forward(x), run.tol
+        accuracy = run.tol
         for _ in range(rounds):
+            residual = run.problem.readings[row] - run.problem.operator.forward(x)
             sweeps = _descend(
                 starts, places, entries, lam * weights, lam * penalty.ridge, penalty.nonnegative,
                 accuracy * lam * weights.mean(), np.array(residual[0]), x[0],
@@ -24,7 +26,7 @@ def coordinate_descent(run: Run, rounds: int = 200) -> None:
             check = run.submit(NAME, row, x.copy(), sweeps)
             if check.gap[0] <= run.tol:
                 break
-            residual, accuracy = check.residual, accuracy * (0.3 if sweeps < _SWEEPS else 1)
+            accuracy *= 0.3 if sweeps < _SWEEPS else 1
 
 
 @kernel

@@ -10,10 +10,11 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from ..parallel import cores, map_runs, one_blas_thread
+from ...parallel import cores, map_runs, one_blas_thread
+from ..run import Run
 from .amp_kernel import Columns, Signals, iterate
+from .net import net
 from .quantised import quantised_columns
-from .run import Run
 
 NAME = "message passing"
 _ROUNDS = 12
@@ -27,7 +28,7 @@ def amp(run: Run) -> None:
 
 
 def _refine(run: Run) -> None:
-    workspace, penalty = run.problem.workspace, run.problem.penalty
+    workspace, penalty = run.problem.workspace, net(run.problem)
     entries, quanta, norms = workspace.once("columns", lambda: quantised_columns(workspace.operator.matrix))
     n, m = entries.shape
     if not 1e-15 < norms.max() < 1e15:
@@ -38,11 +39,11 @@ def _refine(run: Run) -> None:
     columns = Columns(entries, quanta * scales, weights, ridge, penalty.nonnegative, safe_threshold)
     rows, cold = run.pending, not run.is_warm
     x, steps, accuracy = run.x[rows] * norms, np.ones(rows.size), 0.5 * run.tol
-    pulls = np.zeros_like(x) if cold else run.submit(NAME, rows, run.x[rows], 0).gradient * scales
+    gradients = np.zeros_like(x) if cold else run.submit(NAME, rows, run.x[rows], 0).gradient * scales
     for _ in range(_ROUNDS):
         problem, spent = run.problem.select(rows), np.zeros(rows.size, np.int64)
-        readings, pulls = np.ascontiguousarray(problem.readings), np.ascontiguousarray(pulls)
-        signals = Signals(readings, problem.lam, pulls, x, steps, spent)
+        readings, gradients = np.ascontiguousarray(problem.readings), np.ascontiguousarray(gradients)
+        signals = Signals(readings, problem.lam, gradients, x, steps, spent)
         share = max(1, min(64, -(-rows.size // (4 * cores())), 2**24 // entries.size))
         map_runs(partial(_iterate_run, columns, signals, cold, accuracy), rows.size, share)
         check = run.submit(NAME, rows, x * scales, int(spent.max()))
@@ -50,7 +51,7 @@ def _refine(run: Run) -> None:
         if not going.any():
             return
         cold, accuracy = False, accuracy * (0.3 if check.gap.max() < 10 * run.tol else 1)
-        rows, x, steps, pulls = rows[going], x[going], steps[going], check.gradient[going] * scales
+        rows, x, steps, gradients = rows[going], x[going], steps[going], check.gradient[going] * scales
 
 
 def _iterate_run(columns: Columns, signals: Signals, cold: bool, accuracy: float, part: slice) -> None:

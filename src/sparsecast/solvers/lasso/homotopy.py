@@ -7,8 +7,9 @@ this is the classical LASSO path. From a good x it takes a few steps, and also m
 
 import numpy as np
 
-from ..jit import kernel
-from .run import Run
+from ...jit import kernel
+from ..run import Run
+from .net import net
 
 NAME = "homotopy"
 #: Up to this many columns, all are in the working set and the signals share one Gram matrix.
@@ -25,7 +26,7 @@ def homotopy(run: Run) -> None:
             _on_working_set(run, np.array([row]))
         return
     columns = run.problem.operator.columns(np.arange(n))
-    gram, weights = columns @ columns.T, run.problem.penalty.l1_weights(n)
+    gram, weights = columns @ columns.T, net(run.problem).l1_weights(n)
     x = run.x[rows] if run.is_warm else np.zeros((rows.size, n))
     gradient = (run.problem.select(rows).readings - x @ columns) @ columns.T
     for _ in range(_POLISHES):
@@ -38,7 +39,7 @@ def homotopy(run: Run) -> None:
 
 
 def _on_working_set(run: Run, row: np.ndarray) -> None:
-    operator, penalty = run.problem.operator, run.problem.penalty
+    operator, penalty = run.problem.operator, net(run.problem)
     m, n = operator.shape
     weights, lam = penalty.l1_weights(n), run.problem.lam[row[0]]
     x = run.x[row]
@@ -79,7 +80,7 @@ def _follow_all(
     run: Run, rows: np.ndarray, gram: np.ndarray, weights: np.ndarray, gradient: np.ndarray, x: np.ndarray
 ) -> int:
     """Move each row of `x` to its minimiser over the columns of `gram`, in place. Returns the most steps."""
-    penalty, lam, gradient = run.problem.penalty, run.problem.lam[rows], np.ascontiguousarray(gradient)
+    penalty, lam, gradient = net(run.problem), run.problem.lam[rows], np.ascontiguousarray(gradient)
     rank = len(gram) if penalty.ridge else run.problem.operator.shape[0]
     return _follow_each(gram, rank, weights, penalty.ridge, penalty.nonnegative, lam, gradient, x)
 
@@ -93,7 +94,7 @@ def _follow_each(
     size = min(p, rank + 1) + 1
     factor = np.empty((size, size))  # the Cholesky factor of the active columns' Gram matrix
     active, state, signs = np.empty(p + 1, np.int64), np.empty(p, np.int8), np.empty(p)
-    pull, shift, drift = np.empty(p), np.empty(p), np.empty(p)
+    subgradient, shift, drift = np.empty(p), np.empty(p), np.empty(p)
     half_solved, direction = np.empty(p + 1), np.empty(p + 1)
     most_steps = 0
     for signal in range(lams.size):
@@ -123,10 +124,10 @@ def _follow_each(
                     )
         for j in range(p):
             if state[j] == _ACTIVE:
-                pull[j] = lam * weights[j] * signs[j]
+                subgradient[j] = lam * weights[j] * signs[j]
             else:
-                pull[j] = shift[j] / overshoot if weights[j] > 0 else -strongest * nonnegative
-            shift[j] -= pull[j]
+                subgradient[j] = shift[j] / overshoot if weights[j] > 0 else -strongest * nonnegative
+            shift[j] -= subgradient[j]
 
         remaining, solved, just_left = 1.0, 0, -1
         for step in range(20 * p + 100):
@@ -149,7 +150,7 @@ def _follow_each(
 
             length, entering, leaving = remaining, -1, -1
             for j in range(p):
-                room, speed = lam * weights[j] - np.copysign(1.0, drift[j]) * pull[j], abs(drift[j])
+                room, speed = lam * weights[j] - np.copysign(1.0, drift[j]) * subgradient[j], abs(drift[j])
                 if (room < length * speed) & (state[j] == _RESTING) & (speed > 0):  # one branch, rarely taken
                     backwards = j == just_left and drift[j] * signs[j] > 0
                     if not (backwards or (nonnegative and drift[j] < 0)):
@@ -161,7 +162,7 @@ def _follow_each(
             for a in range(k):
                 x[active[a]] += length * direction[a]
             for j in range(p):
-                pull[j] += length * drift[j]
+                subgradient[j] += length * drift[j]
             remaining -= length
 
             just_left = -1
@@ -179,7 +180,7 @@ def _follow_each(
                 just_left = active[leaving]
                 for j in range(p):
                     state[j] = _ACTIVE if state[j] == _ACTIVE and j != just_left else _RESTING
-                x[just_left], pull[just_left] = 0, lam * weights[just_left] * signs[just_left]
+                x[just_left], subgradient[just_left] = 0, lam * weights[just_left] * signs[just_left]
                 _remove(factor, active, k, leaving)
                 k, solved = k - 1, leaving
                 if entering >= 0 and not _append(gram, lam * ridge, factor, active, k, entering):

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.linalg
 
-from ..arrays import column
-from .run import Run
+from ...arrays import column
+from ..run import Run
 
 
 def ridge(run: Run) -> None:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from ...jit import kernel
 
 _MAX_ITERATIONS = 1500
 _PATIENCE = 150
 _RESOLUTION = 3e-5  # of the 16-bit copy
 _LEEWAY = 0.1  # how far b may stray from the theory's, to keep the fixed point exact
-_WARINESS = 1.2  # an entry's pull is taken to move by at most this many times the mean
+_WARINESS = 1.2  # an entry's gradient is taken to move by at most this many times the mean
 
 
 class Columns(NamedTuple):
@@ -33,7 +33,7 @@ class Signals(NamedTuple):
 
     readings: np.ndarray
     lams: np.ndarray
-    pulls: np.ndarray  # Aᵀ(y − A x) at the start, or 0 for a cold one
+    gradients: np.ndarray  # Aᵀ(y − A x) at the start, or 0 for a cold one
     x: np.ndarray
     steps: np.ndarray  # t, which becomes 0 on a failure
     spent: np.ndarray
@@ -52,7 +52,7 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
     correlations, amounts = np.empty(block + 4, np.float32), np.empty(block + 4, np.float32)
     typical_weight, has_ridge = weights.sum() / n + 1e-300, ridge.sum() > 0
     for signal in range(signals.lams.size):
-        y, pull, x = signals.readings[signal], signals.pulls[signal], signals.x[signal]
+        y, gradient, x = signals.readings[signal], signals.gradients[signal], signals.x[signal]
         lam, t = signals.lams[signal], signals.steps[signal]
         level, unit, support = lam * typical_weight, 1e-300, 0.0
         for i in range(m):
@@ -64,7 +64,7 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
         for j in range(n):
             origin[j] = x[j]
             support += (x[j] != 0) / (1 + lam * ridge[j])
-            room = lam * weights[j] - (pull[j] if nonnegative else abs(pull[j]))
+            room = lam * weights[j] - (gradient[j] if nonnegative else abs(gradient[j]))
             due_at[j] = 0 if cold or x[j] != 0 else room
         s = max(1, safe_threshold * unit / level) if cold else 1.0
         momentum = 1 - _slack(min(support / m, 0.99), t)
@@ -77,14 +77,14 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
                 due[count] = j
                 count += due_at[j] <= clock
             fit[:] = 0
-            pull_gain, gain, threshold, per_t, per_unit = t * s, t * unit, t * s * lam, 1 / t, 1 / unit
+            gradient_gain, gain, threshold, per_t, per_unit = t * s, t * unit, t * s * lam, 1 / t, 1 / unit
             support = change = largest_change = largest_move = 0.0
             for first in range(0, count, block):
                 size, active = min(block, count - first), np.uint64(0)
                 _correlate(entries, due, first, size, z, correlations)
                 for k in range(size):
                     j = due[np.uint64(first + k)]
-                    value = x[j] + pull_gain * pull[j] + gain * quanta[j] * correlations[k]
+                    value = x[j] + gradient_gain * gradient[j] + gain * quanta[j] * correlations[k]
                     excess = (value if nonnegative else abs(value)) - threshold * weights[j]
                     slope = 1 / (1 + threshold * ridge[j]) if has_ridge else 1.0
                     new = np.copysign(excess * (excess > 0), value) * slope

@@ -1,0 +1,60 @@
+"""The fitted readings A x of least loss, among the signals within the bounds. `lam=0` keeps to them."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse.linalg import lsmr
+
+from ..arrays import TINY, Array, energy, like, to_numpy
+from ..penalties import L2
+from ..penalties.composite import composite
+from ..penalties.terms import Term
+from . import interior
+from .dispatch import minimise
+from .problem import Problem
+
+_MAX_DENSE_ENTRIES = 2**24
+_RANK_TOLERANCE = 1e-13
+_VANISHING_RIDGE = 1e-14  # of a column's curvature. It keeps the dual finite, and the fit all but unmoved
+_TIE_BREAK = 1e-4  # of the natural λ: weak enough that a loss with corners gives up nothing for it
+_FINEST_GAP = 1e-12
+
+
+def best_fit(problem: Problem, tol: float) -> tuple[Array, float]:
+    """The fit for the one signal in `problem`, and the gap on its loss."""
+    operator, y = problem.operator, to_numpy(problem.readings)[0]
+    is_small = operator.is_dense or np.prod(operator.shape) <= _MAX_DENSE_ENTRIES
+    nonnegative = problem.penalty.nonnegative
+    if not problem.is_least_squares or problem.bounds is not None or (nonnegative and not is_small):
+        return _by_vanishing_ridge(problem, tol)
+    if is_small:
+        matrix = operator.toarray()
+        matrix = matrix / np.sqrt(energy(matrix.T) + TINY)
+        if nonnegative:
+            from scipy.optimize import nnls
+
+            fit = matrix @ nnls(matrix, y, maxiter=100 * matrix.shape[1])[0]
+        else:
+            fit = matrix @ np.linalg.lstsq(matrix, y, rcond=_RANK_TOLERANCE)[0]
+    else:
+        fit = operator @ lsmr(operator, y, atol=1e-14, btol=1e-14, conlim=1e14, maxiter=5000)[0]
+    return like(fit[None], problem.readings), 0.0
+
+
+def _by_vanishing_ridge(problem: Problem, tol: float) -> tuple[Array, float]:
+    misfit, y = problem.misfit, problem.readings
+    ridge = composite([Term(L2(nonnegative=problem.penalty.nonnegative))], problem.bounds)
+    lam = _VANISHING_RIDGE * misfit.curvature(y) * problem.operator.mean_column_energy()
+    plain = replace(problem, penalty=ridge, lam=np.array([lam + TINY]))
+    # The fit is only as good as the root of a smooth loss's gap, so that is taken further where it is cheap.
+    run = minimise(plain, _FINEST_GAP if interior.is_quick(plain) else tol, is_brief=interior.is_quick(plain))
+    fit = problem.operator.forward(run.x)
+    least = float(misfit.total(fit, y)[0])
+    if least <= misfit.total(y * (1 + tol**1.5), y)[0]:
+        return y, 0.0
+    if not problem.is_least_squares:  # a loss with straight pieces may have many best fits
+        weak = replace(problem, lam=np.array([_TIE_BREAK * problem.natural_lam]))
+        other = problem.operator.forward(minimise(weak, run.tol, is_brief=True).x)
+        if misfit.total(other, y)[0] <= least * (1 + 1e-3 * tol) and not misfit.violation(other, y):
+            fit = other
+    return fit, float(run.gap[0] * min(1, run.objective[0] / (tol * misfit.total(2 * y, y)[0] + TINY)))

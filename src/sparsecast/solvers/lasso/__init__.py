@@ -1,0 +1,97 @@
+"""Fast paths for least squares with an elastic net or a group norm, which only they know by class."""
+
+import numpy as np
+
+from ...operators.transforms import Subsampled
+from ...penalties import ElasticNet
+from ..problem import Problem
+from ..run import Method, lazy
+from .net import net
+from .ridge import ridge
+from .shuffled import unshuffled_vamp
+
+_TINY_PROBLEM = 160 * 80  # entries, below which the exact method is also the quickest
+_MAX_COLUMN_ENTRIES = 2**25  # up to this, the columns of a matrix-free operator may be written out
+_MAX_RIDGED_COLUMNS = 2000  # with a ridge the support, and so the homotopy's factor, may grow to all columns
+_QUICK_HOMOTOPY_ROWS = 2000  # up to here the homotopy is a quick way out of slow coordinate descent
+_FEW_CANDIDATES = 1 / 16  # of the columns
+_SAMPLED_COLUMNS = 64
+
+
+def _is_net(problem: Problem) -> bool:
+    return isinstance(problem.penalty, ElasticNet) and problem.is_least_squares
+
+
+def _is_ridge(problem: Problem) -> bool:
+    return _is_net(problem) and not net(problem).l1_ratio and not problem.penalty.nonnegative
+
+
+def _is_real_net(problem: Problem) -> bool:
+    is_real = isinstance(problem.readings, np.ndarray) and problem.is_real
+    return is_real and _is_net(problem)
+
+
+def _is_tiny(problem: Problem) -> bool:
+    m, n = problem.operator.shape
+    return m * n <= _TINY_PROBLEM and _is_real_net(problem)
+
+
+def _is_stored(problem: Problem) -> bool:
+    return problem.operator.matrix is not None and _is_real_net(problem) and not _is_ridge(problem)
+
+
+def _is_sparse(problem: Problem) -> bool:
+    return not problem.operator.is_dense and _is_stored(problem) and not _is_tiny(problem)
+
+
+def _suits_amp(problem: Problem) -> bool:
+    if not (problem.operator.is_dense and _is_stored(problem) and net(problem).l1_ratio) or _is_tiny(problem):
+        return False
+    return problem.lam.size > 1 or not _has_few_candidates(problem)
+
+
+def _has_few_candidates(problem: Problem) -> bool:
+    """Whether so few columns' correlations exceed λ that it is not worth converting the whole matrix."""
+    matrix, y = problem.operator.matrix, problem.readings[0]
+    n = matrix.shape[1]
+    # A few runs of columns tell enough, and spare a pass over the matrix.
+    runs = [slice(start, start + _SAMPLED_COLUMNS) for start in range(0, n, max(n // 4, 1))]
+    runs = [slice(None)] if n <= 8 * _SAMPLED_COLUMNS else runs
+    thresholds = problem.lam[0] * net(problem).l1_weights(n)
+    return np.mean([np.mean(np.abs(y @ matrix[:, run]) > thresholds[run]) for run in runs]) <= _FEW_CANDIDATES
+
+
+def _is_shuffled(problem: Problem) -> bool:
+    if not (isinstance(problem.operator, Subsampled) and _is_net(problem)) or _is_tiny(problem):
+        return False
+    return problem.penalty.typical_weight > 0 and not problem.penalty.nonnegative
+
+
+def _has_columns(problem: Problem) -> bool:
+    m, n = problem.operator.shape
+    is_affordable = problem.operator.matrix is not None or m * n <= _MAX_COLUMN_ENTRIES
+    return is_affordable and _is_real_net(problem) and not (net(problem).ridge and n > _MAX_RIDGED_COLUMNS)
+
+
+def has_own_start(problem: Problem) -> bool:
+    """Whether a fast path has done what plain vector message passing could."""
+    return _is_ridge(problem) or _is_tiny(problem) or _is_stored(problem) or _is_shuffled(problem)
+
+
+def _is_short(problem: Problem) -> bool:
+    return problem.operator.shape[0] <= _QUICK_HOMOTOPY_ROWS
+
+
+_homotopy = lazy("lasso.homotopy", "homotopy")
+
+FAST_PATHS = [
+    Method(_is_ridge, ridge),
+    Method(
+        lambda p: _is_sparse(p) and _is_short(p), lazy("lasso.coordinate", "coordinate_descent", rounds=5)
+    ),
+    Method(lambda p: _is_sparse(p) and not _is_short(p), lazy("lasso.coordinate", "coordinate_descent")),
+    Method(_suits_amp, lazy("lasso.amp", "amp")),
+    Method(lambda p: _is_tiny(p) or (_is_stored(p) and _has_columns(p)), _homotopy),
+]
+SHUFFLED = Method(_is_shuffled, unshuffled_vamp)
+EXACT = Method(lambda p: _has_columns(p) and not (_is_tiny(p) or _is_stored(p)), _homotopy)

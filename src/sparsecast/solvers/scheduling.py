@@ -1,0 +1,89 @@
+"""Solving each signal of a problem, together with the others where the methods allow."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array, is_foreign, take_rows
+from ..parallel import as_worker, one_blas_thread, thread_map
+from .constrained import constrained
+from .dispatch import minimise
+from .free_directions import recentred
+from .outcome import Outcome
+from .problem import Problem
+from .run import Reporter, Run
+
+_BATCH_ENTRIES = 2**15  # of the unknowns, so that a batch's vectors stay in the cache
+_DENSE_BATCH = 64  # signals, which repay a pass over a stored matrix
+
+
+def solve_each(
+    problem: Problem, residuals: np.ndarray, tol: float, start: Array = None, report: Reporter | None = None
+) -> Outcome:
+    """Each row is penalised where its λ is positive, and otherwise held within its entry of `residuals`."""
+    together = (problem.lam > 0) & (problem.is_batched and not problem.penalty.counts_nonzeros)
+    places = np.flatnonzero(together)
+    parts = _in_batches(problem, places, tol, start, report) if places.size else []
+    # Along a path the same readings come again, and each solve then begins from that of the next larger λ.
+    runs = np.cumsum(
+        [row == 0 or not _is_repeat(problem, row) for row in range(together.size) if not together[row]]
+    )
+    alone = np.flatnonzero(~together)
+    alone, last = alone[np.lexsort((-problem.lam[alone], runs))], None
+    for row, is_new in zip(alone[:, None], np.diff(runs, prepend=-1), strict=True):
+        first = _rows(start, row) if is_new or last is None else last
+        outcome, last = _alone(problem.select(row), float(residuals[row[0]]), tol, first, report)
+        parts.append(outcome)
+    return Outcome.join(parts, np.r_[places, alone])
+
+
+def _is_repeat(problem: Problem, row: int) -> bool:
+    readings = problem.readings
+    return isinstance(readings, np.ndarray) and np.array_equal(readings[row], readings[row - 1])
+
+
+def _alone(
+    problem: Problem, residual: float, tol: float, start: Array | Run, report: Reporter | None
+) -> tuple[Outcome, Run | None]:
+    """One signal's outcome, and the run if another can begin from it."""
+    if problem.penalty.counts_nonzeros and problem.is_least_squares:
+        from .subset_search import fewest_nonzeros
+
+        return fewest_nonzeros(problem, residual, tol, start, report), None
+    centred, offset = recentred(problem)
+    if start is not None and not isinstance(start, Run):
+        start = start - offset
+    run = None
+    if problem.lam[0] > 0:
+        outcome = Outcome.of(run := minimise(centred, tol, start, report))
+    else:
+        x0 = start.x if isinstance(start, Run) else start
+        outcome = constrained(centred, residual, tol, x0, report, uncentred=problem.readings)
+    if centred is not problem:
+        outcome = replace(outcome, x=problem.clipped(outcome.x + offset))
+    return outcome, run if problem.penalty.has_conjugate else None
+
+
+def _in_batches(
+    problem: Problem, rows: np.ndarray, tol: float, start: Array, report: Reporter | None
+) -> list[Outcome]:
+    """Many signals in batches that fit in the cache, with a batch to a core."""
+    operator = problem.operator
+    size = max(_BATCH_ENTRIES // operator.shape[1], _DENSE_BATCH if operator.is_dense else 1)
+
+    def solve(rows: np.ndarray) -> Outcome:
+        return Outcome.of(minimise(problem.select(rows), tol, _rows(start, rows), report))
+
+    def solve_as_worker(rows: np.ndarray) -> Outcome:
+        with as_worker():
+            return solve(rows)
+
+    # Other libraries' arrays have their own parallelism, and users' operators may not be safe in threads.
+    if rows.size < 2 * size or is_foreign(problem.readings) or not operator.keeps_precision:
+        return [solve(rows)]
+    with one_blas_thread():
+        return thread_map(solve_as_worker, np.array_split(rows, rows.size // size))
+
+
+def _rows(start: Array, rows: np.ndarray) -> Array:
+    return None if start is None else take_rows(start, rows)
