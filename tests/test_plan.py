@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from judges import error_db
 from pytest import approx
+from scipy.stats import norm
 
 import sparsecast as sc
+from sparsecast.planning.confidence import confident_level
 
 LOCALIZED = sc.Blocks([sc.Sparse(0.4), sc.Sparse(0)])
 
@@ -35,6 +37,39 @@ def test_a_plan_is_enough_and_little_more(density, n, options):
         ).success_rate
 
     assert success(design.measurements) >= 0.87 and success(int(design.measurements / 1.1)) < 0.9
+
+
+def test_a_signal_that_is_often_all_zeros_needs_a_few_dozen_readings():
+    goal = {"target_nmse_db": -20, "snr_db": 30}
+    design = sc.plan(sc.Sparse(0.005), 256, **goal)
+    run = sc.simulate(sc.Sparse(0.005), design.ensemble, 256, lam=design.lam, trials=1500, rng=0, **goal)
+    assert 12 < design.measurements < 60 and run.success_rate >= 0.88
+
+
+@pytest.mark.parametrize("examples", [3, 6, 12, 40])
+def test_a_level_from_few_examples_holds_for_fresh_ones(examples, rng):
+    levels = [confident_level(np.tile(rng.standard_normal(examples), 20), 0.9, examples) for _ in range(500)]
+    assert 0.885 < norm.cdf(levels).mean() < 0.95
+
+
+def test_nonnegative_is_refused_beside_a_basis(ecg):
+    lifted, setting = np.maximum(ecg + 60, 0), {"snr_db": 30, "estimator": sc.L1(nonnegative=True)}
+    with pytest.raises(ValueError, match="nonnegative constrains the signal"):
+        sc.predict(sc.Empirical(lifted, "db4"), sc.Gaussian(0.4), **setting)
+    for signal in (lifted, sc.Empirical(lifted, "db4")):
+        with pytest.raises(ValueError, match="nonnegative constrains the signal"):
+            sc.plan(signal, target_nmse_db=-15, **setting)
+
+
+def test_a_volume_is_predicted_simulated_and_planned(photo, rng):
+    volume = sc.Empirical(np.stack([photo[k : k + 16, 20:36] for k in range(16)]), "haar")
+    run = sc.simulate(volume, sc.operators.dct(4096, 1600, rng=rng), snr_db=30, trials=4, rng=0)
+    assert run.nmse_db == approx(run.prediction.nmse_db, abs=0.5)
+    design = sc.plan(volume, target_nmse_db=-12, snr_db=30)
+    assert design.shape == (16, 16, 16) and achieved_db(design, volume.signals[0], rng) == approx(
+        -12.4, abs=0.8
+    )
+    assert volume.at_size(512).shape == (8, 8, 8)
 
 
 def test_noise_and_pattern_decide_between_the_orthogonal_ensembles():

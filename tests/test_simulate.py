@@ -60,6 +60,23 @@ def test_two_standard_errors_cover_the_mean():
     assert 0.92 <= np.mean([abs(run.mse - mean) <= 2 * run.mse_stderr for run in runs]) <= 0.98
 
 
+def test_two_standard_errors_cover_the_mean_when_failures_are_rare():
+    setting = {"noise_var": 1e-6, "lam": 1e-3, "trials": 96}
+    runs = [sc.simulate(sc.Sparse(0.1), sc.Gaussian(0.6), 40, rng=seed, **setting) for seed in range(60)]
+    errors, bars = np.array([(run.mse, run.mse_stderr) for run in runs]).T
+    assert np.mean(abs(errors - errors.mean()) <= 2 * bars) >= 0.93 and np.median(bars) < 2 * errors.std()
+
+
+def test_a_tensor_is_simulated_as_its_array_is(rng):
+    torch, A = pytest.importorskip("torch"), sc.Gaussian(0.5).sample(60, rng=rng)
+    for estimator in ("l1", "bayes"):
+        array, tensor = (
+            sc.simulate(sc.Sparse(0.1), own, noise_var=0.01, estimator=estimator, trials=20, rng=0).mse
+            for own in (A, torch.tensor(A, requires_grad=True))
+        )
+        assert tensor == approx(array, rel=1e-3)
+
+
 def test_the_oracle_lam_beats_the_predicted_one():
     assert small(lam="oracle").mse < small(lam=None).mse
 

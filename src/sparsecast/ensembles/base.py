@@ -11,6 +11,8 @@ import numpy as np
 from .. import checks
 from ..arrays import Array, Seed, brief, standard_normal, unwrap
 
+_LOG_RESPONSE_LIMIT = 200.0  # as far as squares stay within floating point
+
 
 @dataclass(frozen=True)
 class ScalarStage:
@@ -118,18 +120,26 @@ class Ensemble:
 
     def r_transform(self, z: Any) -> Array:
         """R(z) = G⁻¹(−z) − 1/z for the eigenvalues of AᴴA, zeros included, for z ≤ 0."""
-        target = -checks.in_range("z", z, -np.inf, 0)
-        shape = np.broadcast_shapes(
-            target.shape, *(np.shape(getattr(self, name)) for name in self.parameters)
+        from scipy.optimize.elementwise import find_root
+
+        def transforms(log_response: Array, *values: Array) -> tuple[Array, Array]:
+            """G(−1/response), which rises with the response, and R there."""
+            own, response = (
+                self.replace(**dict(zip(self.parameters, values, strict=True))),
+                np.exp(log_response),
+            )
+            moments = own.moments(response, np.ones_like(response))
+            remainder = 1 - own.rank + own.rank * moments.inverse
+            return response * remainder, own.rank * moments.gain / remainder
+
+        target = np.maximum(-checks.in_range("z", z, -np.inf, 0), np.exp(1 - _LOG_RESPONSE_LIMIT))
+        values = [np.asarray(getattr(self, name), float) for name in self.parameters]
+        found = find_root(
+            lambda at, target, *own: transforms(at, *own)[0] / target - 1,
+            (-_LOG_RESPONSE_LIMIT, _LOG_RESPONSE_LIMIT),
+            args=(target, *values),
         )
-        low, high = np.full(shape, -200.0), np.full(shape, 200.0)
-        for _ in range(64):  # G(−1/response) rises with the response
-            response = np.exp((low + high) / 2)
-            moments = self.moments(response, np.ones(shape))
-            remainder = 1 - self.rank + self.rank * moments.inverse
-            above = response * remainder > target
-            low, high = np.where(above, low, np.log(response)), np.where(above, np.log(response), high)
-        return unwrap(np.where(high < 200, self.rank * moments.gain / remainder, np.nan))
+        return unwrap(np.where(found.success, transforms(np.nan_to_num(found.x), *values)[1], np.nan))
 
     def rows(self, n: int) -> int:
         """m for signals of `n` entries."""

@@ -1,6 +1,5 @@
 """The estimators that `simulate` runs. They are built from module-level functions so that they pickle."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -15,9 +14,7 @@ from ..solvers.posing import Posed
 from ..solvers.problem import Problem
 from ..solvers.solve import solve_posed
 from ..solvers.workspace import Workspace
-
-#: Takes the operator, the readings and the true signals, as rows, and gives the estimates.
-Estimator = Callable[[Operator, np.ndarray, np.ndarray], np.ndarray]
+from .trials import Estimator
 
 _TOLERANCE = 1e-6
 _ORACLE_OCTAVES = np.array([-14, -7, -4, -2.5, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2.5, 4, 7])

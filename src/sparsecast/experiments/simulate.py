@@ -1,15 +1,16 @@
 """`simulate`: the question of `predict`, answered by experiment at a finite size."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import checks
-from ..arrays import Seed, decibels, describe, energy, standard_normal
+from ..arrays import Seed, decibels, describe, energy
 from ..ensembles import Ensemble
 from ..ensembles.measured import NotCoveredError
-from ..files.atomic import PathLike
+from ..files.atomic import PathLike, load_archive
 from ..metrics import nmse_db
 from ..operators import Operator, as_operator
 from ..operators.convert import in_basis
@@ -18,13 +19,19 @@ from ..operators.pieces import SideBySide
 from ..signals import Empirical, Signal
 from ..theory import NoFixedPointError, Prediction, predict
 from ..theory.predict import as_estimator, noise_variance, require_signal
-from .estimators import Estimator, bayes, oracle, penalised
-from .runner import run_chunks
+from .error_bars import covering_stderr, unseen_failure
+from .estimators import bayes, oracle, penalised
+from .runner import CHECKPOINT_VERSION, run_chunks
+from .trials import Estimator, squared_errors
 
 _LEAST_MATRICES = 48  # enough independent groups for two standard errors to mean about 95%
 _LARGEST_GROUP = 96  # beyond it, the spread between matrices costs more than drawing them does
 _CHUNK_WORK = 2**22  # matrix entries times signals: some tens of milliseconds
-_EXACT = 1e-8
+_GROUP_ENTRIES = 2**21  # of the signals that are solved together, which bounds memory
+_LEAST_CHUNKS = 16  # so that a short run still spreads over the cores; also the most groups in a chunk
+_EXACT = 1e-8  # an error below this share of the power is exact recovery
+_TYPICAL_LAM = 0.03  # of the signal's amplitude: where the oracle's wide search is centred without a theory
+_TOTALS = 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,7 +40,7 @@ class Simulation:
 
     mse: float
     mse_stderr: float
-    """The standard error of `mse`, allowing for signals that shared a matrix. NaN for a single trial."""
+    """The standard error of `mse`, allowing for shared matrices and rare failures. NaN for one trial."""
     nmse_db: float
     success_rate: float
     """The share of draws that met `target_nmse_db` or, with no target, were recovered exactly."""
@@ -89,13 +96,13 @@ def simulate(
     penalty, trials = as_estimator(estimator), checks.count("trials", trials, 1, 1e12)
     if isinstance(ensemble, Ensemble):
         n = checks.count("n", n)
-        m, scale, complex_ = ensemble.rows(n), 1.0, ensemble.complex
+        m, scale = ensemble.rows(n), 1.0
         ensemble.require_memory(n)
     else:
         ensemble = as_operator(ensemble)
         if n not in (None, ensemble.shape[1]):
             raise ValueError(f"n is {n}, but the matrix has {ensemble.shape[1]} columns")
-        (m, n), scale, complex_ = ensemble.shape, ensemble.mean_column_energy(), ensemble.is_complex
+        (m, n), scale = ensemble.shape, ensemble.mean_column_energy()
     signal = signal.at_size(n)
     power = checks.number("the signal's power", signal.power, 0)
     noise = checks.number("noise_var", noise_variance(noise_var, snr_db, power * scale * n / m), 0)
@@ -105,10 +112,14 @@ def simulate(
         if target_nmse_db is None
         else 10 ** (checks.number("target_nmse_db", target_nmse_db, -np.inf) / 10)
     )
-    group = int(np.clip(trials // _LEAST_MATRICES, 1, max(1, min(_LARGEST_GROUP, 2**21 // n))))
+    group = int(np.clip(trials // _LEAST_MATRICES, 1, max(1, min(_LARGEST_GROUP, _GROUP_ENTRIES // n))))
     groups = -(-trials // group)
-    per_chunk = int(np.clip(_CHUNK_WORK // (m * n * group), 1, max(1, min(16, groups // 16))))
-    work = _Trials(signal, ensemble, n, noise, complex_, method, goal, trials, group, per_chunk)
+    per_chunk = int(
+        np.clip(_CHUNK_WORK // (m * n * group), 1, max(1, min(_LEAST_CHUNKS, groups // _LEAST_CHUNKS)))
+    )
+    work = _Trials(
+        signal, ensemble, n, noise, method, goal, trials, group, per_chunk, _total_count(checkpoint)
+    )
     matrices = repr(ensemble) if isinstance(ensemble, Ensemble) else f"{m} rows"
     facts = {
         "kind": "simulate", "signal": repr(signal), "ensemble": matrices, "n": n, "noise_var": noise,
@@ -123,12 +134,22 @@ def simulate(
         checkpoint=checkpoint,
         progress=progress,
     )
-    errors, successes, squares, products, squared_sizes = totals
+    errors, successes, squares, products, squared_sizes, *empty = totals
     mse = errors / trials
     scatter = max(squares - 2 * mse * products + mse**2 * squared_sizes, 0)
-    stderr = np.sqrt(scatter * groups / (groups - 1)) / trials if groups > 1 else np.nan
-    level = float(nmse_db(mse, power))
-    return Simulation(float(mse), float(stderr), level, float(successes / trials), lam, n, trials, prediction)
+    variance = scatter * groups / (groups - 1) / trials**2 if groups > 1 else np.nan
+    stderr = covering_stderr(float(mse), variance, unseen_failure(prediction, m, trials))
+    success_rate = float(successes + sum(empty)) / trials
+    return Simulation(
+        float(mse), stderr, float(nmse_db(mse, power)), success_rate, lam, n, trials, prediction
+    )
+
+
+def _total_count(checkpoint: PathLike | None) -> int:
+    """A run goes on with the totals that its checkpoint has, which may lack the last."""
+    if checkpoint is None or not Path(checkpoint).exists():
+        return _TOTALS
+    return max(load_archive(checkpoint, "checkpoint", CHECKPOINT_VERSION)[1]["totals"].size, _TOTALS - 1)
 
 
 def _estimator(
@@ -161,7 +182,7 @@ def _estimator(
     if penalty.weights is not None:
         penalty = penalty.with_weights(signal.spread(penalty.weights, n))
     if is_oracle:
-        centre = prediction.lam if prediction and prediction.lam else 0.03 * scale * signal.power**0.5
+        centre = prediction.lam if prediction and prediction.lam else _TYPICAL_LAM * scale * signal.power**0.5
         return oracle(penalty, centre), lam, prediction
     lam = prediction.lam if prediction else lam
     return penalised(penalty, lam), lam, prediction
@@ -175,12 +196,12 @@ class _Trials:
     ensemble: Ensemble | Operator
     n: int
     noise_var: float
-    complex_matrix: bool
     estimator: Estimator
     goal: float
     trials: int
     group: int
     groups_per_chunk: int
+    total_count: int
 
     def __call__(self, index: int, rng: np.random.Generator) -> np.ndarray:
         first = index * self.groups_per_chunk * self.group
@@ -199,8 +220,7 @@ class _Trials:
         else:
             truth = signal.draw(n, size, rng)
             powers = energy(truth) / n
-        noise = standard_normal(rng, (size, operator.shape[0]), signal.complex or self.complex_matrix)
-        estimate = self.estimator(operator, operator.forward(truth) + np.sqrt(self.noise_var) * noise, truth)
-        errors = energy(estimate - truth) / n
-        total = errors.sum()
-        return [total, np.sum(errors <= self.goal * powers), total**2, total * size, size**2]
+        errors = squared_errors(operator, truth, self.noise_var, self.estimator, rng)
+        total, met = errors.sum(), errors <= self.goal * powers
+        empty = ~met & (powers == 0)  # an all-zero draw has nothing to recover, and is no failure
+        return [total, met.sum(), total**2, total * size, size**2, empty.sum()][: self.total_count]

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..arrays import TINY, Array, decibels
 from ..penalties import L0, Penalty
 from ..signals import Blocks, Empirical, Signal
-from ..theory.predict import as_estimator, noise_variance
+from ..theory.predict import as_estimator, noise_variance, require_sign_in_reach
 
 MAX_LENGTH = 2**24
 PATTERNS = ("any", "binary", "masks")
@@ -37,6 +36,11 @@ class Brief:
     def has_offset(self) -> bool:
         """Whether a constant is fitted apart from the rest, which uses up one reading."""
         return isinstance(self.signal, Empirical) or self.patterns == "masks"
+
+    @property
+    def example_count(self) -> int | None:
+        """None for a law, from which any number of signals can be drawn."""
+        return len(self.signal.signals) if isinstance(self.signal, Empirical) else None
 
     def gain(self, m: int) -> float:
         """The operator's contrast over that of the ensembles, whose entries have an RMS of 1/√m."""
@@ -82,15 +86,11 @@ def checked_brief(
     penalty = None if is_recover else as_estimator(estimator, also="'recover'")
     if isinstance(penalty, L0):
         raise ValueError("estimator is l0, whose theory is no promise about any solver; use 'recover'")
+    if getattr(signal, "basis_was_given", False):
+        require_sign_in_reach(signal, penalty)
     if penalty is not None and penalty.weights is not None and penalty.weights.size != signal.block_count:
         raise ValueError(f"weights needs one entry for each of the signal's {signal.block_count} blocks")
     confidence = checks.number("confidence", confidence, 0.01, 0.999)
     return Brief(
         signal, n, target_nmse_db, noise, penalty, confidence, checks.one_of("patterns", patterns, PATTERNS)
     )
-
-
-def relative_db(errors: Array, powers: Array) -> np.ndarray:
-    """Each draw's error over its own power. A draw with no fixed point has failed."""
-    ratio = np.where(np.isnan(errors), np.inf, errors) / (powers + 1e-100)
-    return np.clip(decibels(ratio + TINY), -300, 300)

@@ -4,21 +4,22 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
-from ..arrays import decibels, energy, probe_rng, standard_normal
+from ..arrays import energy, probe_rng, standard_normal
 from ..experiments import Simulation
+from ..experiments.trials import levels_db
+from ..metrics import nmse_db
 from ..parallel import as_worker, one_blas_thread, thread_map
 from ..recovery.recover import choose
 from ..recovery.task import Task
 from ..signals import Empirical
-from .brief import Brief, relative_db
+from .brief import Brief
+from .confidence import confident_level
 from .schedule import Schedule
 from .search import first_passing
 
 _ENTRIES = 2**16  # draws times n, at each m that is tried with care
 _SCOUTS = 3
-_ENOUGH_FOR_RANKS = 30
 
 
 @dataclass(frozen=True)
@@ -46,20 +47,15 @@ class Calibration:
 
     def shortfall(self, m: int, draws: int | None = None) -> float:
         errors, powers, _ = zip(*self._trials(m, draws or self._draws), strict=True)
-        levels, confidence = relative_db(np.array(errors), np.array(powers)), self.brief.confidence
-        if levels.size >= _ENOUGH_FOR_RANKS:
-            # The draws are themselves a small sample, so the rank is raised by its standard error.
-            rank = min(confidence + (confidence * (1 - confidence) / levels.size) ** 0.5, 1)
-            return float(np.quantile(levels, rank, method="weibull")) - self.brief.goal_db
-        reach = stdtrit(levels.size - 1, confidence) * (1 + 1 / levels.size) ** 0.5
-        return float(levels.mean() + reach * levels.std(ddof=1)) - self.brief.goal_db
+        levels = levels_db(np.array(errors), np.array(powers))
+        return confident_level(levels, self.brief.confidence, self.brief.example_count) - self.brief.goal_db
 
     def summary(self, m: int) -> Simulation:
         errors, powers, _ = map(np.array, zip(*self._trials(m, max(4, self._draws // 3)), strict=True))
         mse, stderr = float(errors.mean()), float(errors.std(ddof=1) / errors.size**0.5)
-        success = float(np.mean(relative_db(errors, powers) <= self.brief.goal_db))
-        nmse_db = float(decibels(mse / self.brief.signal.power))
-        return Simulation(mse, stderr, nmse_db, success, None, self.brief.n, errors.size, None)
+        success = float(np.mean(levels_db(errors, powers) <= self.brief.goal_db))
+        level = float(nmse_db(mse, self.brief.signal.power))
+        return Simulation(mse, stderr, level, success, None, self.brief.n, errors.size, None)
 
     @property
     def _draws(self) -> int:

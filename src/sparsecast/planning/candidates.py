@@ -11,13 +11,15 @@ from ..ensembles.truncated import Truncated
 from ..operators.hadamard_transform import hadamard_order
 from ..penalties import L1, Penalty
 from ..signals import Blocks, Empirical, Signal
+from ..theory.predict import require_sign_in_reach
 from ..theory.weights import bearable_noise
 from .brief import Brief
 from .finite_size import Draws, Family, error_quantile
 from .search import first_passing
 
 _BASES = ("sym8", "db4", "haar", "dct", "identity")
-_DRAWS = 1024
+_DRAWS = 1024  # which place a quantile to one point
+_LEAST_DRAWS, _DRAWS_BY_QUADRATURE = 256, 128
 _COMPONENTS = 60_000  # bins times draws, which bounds the work for examples with many bands
 
 
@@ -63,6 +65,7 @@ def contenders(brief: Brief, weighted: bool) -> tuple[list[Candidate], list[Cand
         (_candidate(brief, signal, orthogonal, weighted) for signal in _in_each_basis(brief.signal)),
         key=lambda candidate: -candidate.bearable,
     )
+    require_sign_in_reach(best.signal, brief.penalty)
     runners_up = [best.as_runner_up(family=partial(Gaussian, complex=brief.signal.complex))]
     runners_up += [candidate.as_runner_up() for candidate in rest[:1]]
     if brief.penalty is not None and best.penalty is not brief.penalty:
@@ -100,10 +103,12 @@ def _candidate(brief: Brief, signal: Signal, family: Family, weighted: bool) -> 
     draws = Draws.of(brief, signal, _DRAWS)
     bins = sum(law.means.size for law in draws.pooled.laws)
     has_closed_form = penalty.threshold_rule(np.ones(1)) is not None and not signal.complex
-    draws = draws.first(max(_COMPONENTS // bins, 256) if has_closed_form else 128)
+    draws = draws.first(max(_COMPONENTS // bins, _LEAST_DRAWS) if has_closed_form else _DRAWS_BY_QUADRATURE)
     weighted &= type(penalty) is L1 and penalty.weights is None and signal.block_count > 1
     error = signal.power * 10 ** (brief.goal_db / 10)
-    bearable, thresholds = bearable_noise(draws.pooled, error, weighted, penalty.nonnegative)
+    bearable, thresholds = bearable_noise(
+        draws.pooled, error, weighted, penalty.nonnegative and signal.synthesis is None
+    )
     if weighted:
         penalty = penalty.with_weights(thresholds / thresholds.mean())
     return Candidate(brief, signal, family, penalty, draws, bearable)

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import checks
-from ..arrays import Seed, describe, energy, to_numpy
+from ..arrays import Seed, describe, to_numpy
 from ..ensembles import Ensemble
 from ..files.atomic import PathLike
 from ..operators import Operator
 from ..operators.convert import checked_system
-from ..operators.core import Product
-from ..operators.pieces import Complement
+from ..operators.offset import Offset
 from ..penalties import Penalty
 from ..recovery import Recovery, recover
 from ..signals.tabulated import Tabulated
@@ -22,6 +21,9 @@ from .schedule import Schedule
 if TYPE_CHECKING:
     from ..experiments import Simulation
     from ..theory import Prediction
+
+# An operator whose strength is within this of the design's differs by chance, and not by its units.
+_SAME_SCALE = 0.3
 
 
 @dataclass(frozen=True)
@@ -109,21 +111,17 @@ class Design:
             raise ValueError(f"A has {operator.shape[1]} columns, but the design is for n = {self.n}")
         if self.penalty is None:
             return recover(operator, y, shape=self.shape, basis=self.basis, **options).flattened(self.n)
-        readings, flat = to_numpy(readings), operator.forward(np.ones(self.n))
-        # A free constant explains any readings along A·1, so the rest is fitted without them.
-        has_offset = self._has_offset and energy(flat) > 1e-12 * operator.mean_column_energy() * self.n
-        rest, kept = operator, readings
-        if has_offset:
-            complement = Complement(flat)
-            rest, kept = Product(complement, operator), complement.forward(readings)
+        readings = to_numpy(readings)
+        offset = Offset(operator) if self._has_offset else None
+        rest, kept = (offset.operator, offset.remove(readings)) if offset else (operator, readings)
         strength = rest.mean_column_energy() / self._gain**2
-        lam = (self.lam or 0.0) * (1 if 0.7 < strength < 1.3 else strength)  # for an A at another scale
+        lam = (self.lam or 0.0) * (1 if abs(strength - 1) < _SAME_SCALE else strength)
         options = {"lam": None if "residual" in options else lam, "penalty": self.penalty} | options
         solution = solve(rest, kept.T if several else kept[0], basis=self.basis, shape=self.shape, **options)
-        if not has_offset:
+        if offset is None:
             return solution
-        offsets = flat.conj() @ (readings.T.reshape(np.shape(y)) - operator @ solution.x) / energy(flat)
-        return replace(solution, x=solution.x + offsets)
+        offsets = offset.best(readings, solution.x.reshape(self.n, -1).T)
+        return replace(solution, x=solution.x + (offsets if several else offsets[0]))
 
     def save(self, path: PathLike) -> None:
         """Write an `.npz` file that `sparsecast.load` opens."""

@@ -69,7 +69,7 @@ def plan(
     counts = [candidate.fewest() for candidate in possible]
     ranked = sorted(zip(counts, possible, strict=True), key=lambda entry: entry[0] or brief.n + 1)
     m, best = ranked[0]
-    # A runner-up is judged on fewer draws, whose luck must not put it ahead.
+    # A runner-up is judged on fewer draws, whose sampling error must not put it ahead.
     others = [(count and max(count, m or 0), own) for own in runners_up for count in [own.fewest(m)]]
     if brief.penalty is None:
         return _for_recover(brief, possible[0], m, ranked + others, rng)

@@ -12,11 +12,12 @@ from .base import Signal
 from .mixture import Mixture
 
 _BIN_RATIO = 1.04  # coefficients this close in size count as one, which moves the error by under 0.005 dB
-_MAX_WINDOWS = 256
+_MAX_WINDOWS = 256  # enough to place a quantile to two points
+_FAINTEST = 1e-7  # of the largest coefficient: smaller ones share a bin
 
 
 class Empirical(Signal):
-    """A real signal, an image (if 2-D), or a list of several, taken to be compressible in `basis`.
+    """A real signal, an image or a volume, or a list of several, taken to be compressible in `basis`.
 
     `basis` is `"identity"`, `"dct"` or an orthogonal wavelet. If it is left out, `plan` chooses it and the
     other verbs use `"sym8"`. The blocks are the basis's bands. Power is taken about each example's own mean,
@@ -74,18 +75,14 @@ def as_examples(example: Any) -> list[np.ndarray]:
     arrays = [
         np.array(to_numpy(checks.as_array("example", one))) for one in (example if several else [example])
     ]
-    arrays = [one.ravel() if one.size in one.shape else one for one in arrays]
-    for one in arrays:
-        if one.ndim not in (1, 2):
-            raise ValueError(f"example has shape {one.shape}; it must be a signal or a greyscale image")
-    return arrays
+    return [one.ravel() if one.size in one.shape or not one.ndim else one for one in arrays]
 
 
 def windows(examples: list[np.ndarray], n: int) -> list[np.ndarray]:
-    """The examples cut to `n` entries: stretches of a signal, or square tiles of an image."""
+    """The examples cut to `n` entries: stretches of a signal, tiles of an image, or cubes of a volume."""
     cuts = []
     for example in examples:
-        side = n if example.ndim == 1 else math.isqrt(n)
+        side = round(n ** (1 / example.ndim))
         if example.size == n:
             cuts.append(example)
         elif side**example.ndim == n and side <= min(example.shape):
@@ -95,7 +92,7 @@ def windows(examples: list[np.ndarray], n: int) -> list[np.ndarray]:
         else:
             raise ValueError(
                 f"n is {n}, and an example of shape {example.shape} cannot be cut to that; n must be at most "
-                "the length of a signal, or a square that fits in an image"
+                "the length of a signal, or a square or a cube that fits in an image or a volume"
             )
     chosen = np.unique(np.linspace(0, len(cuts) - 1, _MAX_WINDOWS).round().astype(int))
     return [cuts[index] for index in chosen]
@@ -111,7 +108,7 @@ def histograms(
     """
     sizes = np.abs(rows)
     top = max(sizes.max(), 1e-150)
-    exponents = np.arange(-math.ceil(math.log(max(top / max(finest, 1e-7 * top), ratio), ratio)), 1)
+    exponents = np.arange(-math.ceil(math.log(max(top / max(finest, _FAINTEST * top), ratio), ratio)), 1)
     grid = top * np.r_[0, ratio**exponents]
     shares = np.full(rows.shape[1], 1 / rows.shape[1]) if shares is None else shares
     upper = np.clip(np.searchsorted(grid, sizes), 1, grid.size - 1)

@@ -1,4 +1,8 @@
-"""The two stages joined: the replica-symmetric fixed point, for a flat list of settings."""
+"""The two stages joined: the replica-symmetric fixed point, for a flat list of settings.
+
+The equations are those of Vehkaperä, Kabashima and Chatterjee (2016), in the form of the state evolution of
+vector message passing (Rangan, Schniter and Fletcher, 2019).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -24,6 +28,11 @@ EXACT = 1e-10
 _RESOLUTION = 1e-8
 _SAME_ERROR = 1.001  # two fixed points whose errors are this close are one
 _CHUNK_ENTRIES = 2**15  # what stays in the cache
+_LOG_RUNAWAY = 120  # a noise this far above the signal's, in nats, will not come back
+_ENDLESS_ERROR = 1e12  # times the signal's and the noise's power
+# How closely Newton's steps keep to the recursion: loosely for one root, and closely among several.
+_ONE_ROOT, _SEVERAL_ROOTS, _FIRST_ROOT = 0.03, 1.0, 3.0
+_WIDE_MARGIN = 3.0  # a start's threshold in noise deviations, from which l0 does not run away
 
 
 class FixedPoints(NamedTuple):
@@ -129,12 +138,12 @@ class Settings:
                 chosen = part if live.size == part.lam.size else part.select(live)
                 return chosen.advance(chosen.scalar_stage(state)) - state
 
-            ceiling = np.log(part.noise_var + part.amplitude**2) + 120
+            ceiling = np.log(part.noise_var + part.amplitude**2) + _LOG_RUNAWAY
             state = newton.follow(residual, start[:, points], ceiling, caution)
             scalar = part.scalar_stage(state[:, None])
             verified = np.abs(part.advance(scalar)[:, 0] - state).max(axis=0) < VERIFIED
             # An error that grows without end also changes ever less, and is no fixed point.
-            verified &= scalar.mse.max(axis=0)[0] < 1e12 * (part.noise_var + part.amplitude**2)
+            verified &= scalar.mse.max(axis=0)[0] < _ENDLESS_ERROR * (part.noise_var + part.amplitude**2)
             return np.where(verified, np.r_[state, scalar.mse.mean(axis=0)], np.nan)
 
         return self.in_chunks(compute, closed_form=True)
@@ -146,9 +155,9 @@ class Settings:
         other penalty may have several, and gives the one of least error, or the one next to `guess`.
         """
         if self.penalty is None:
-            found = self.settle(self.start(1.0), caution=3.0)
+            found = self.settle(self.start(1.0), _FIRST_ROOT)
         elif self.penalty.convex or guess is not None:
-            found = self.settle(self.start(0.1) if guess is None else guess, caution=0.03)
+            found = self.settle(self.start(0.1) if guess is None else guess, _ONE_ROOT)
             missed = np.flatnonzero(np.isnan(found[-1]))
             if missed.size:
                 found[:-1, missed], found[-1, missed], _ = self.select(missed)._least_error()
@@ -157,7 +166,9 @@ class Settings:
         return FixedPoints(found[:-1], found[-1], np.zeros(self.lam.size, bool))
 
     def _least_error(self) -> FixedPoints:
-        ignorant, informed = self.settle(self.start(1.0, 3.0), 1.0), self.settle(self.start(0.0, 3.0), 1.0)
+        ignorant, informed = (
+            self.settle(self.start(share, _WIDE_MARGIN), _SEVERAL_ROOTS) for share in (1.0, 0.0)
+        )
         found = np.where(np.isnan(informed[-1]) | (ignorant[-1] < informed[-1]), ignorant, informed)
         return FixedPoints(found[:-1], found[-1], ignorant[-1] <= _SAME_ERROR * found[-1])
 

@@ -2,15 +2,17 @@
 
 Each step is an implicit Euler step of du/dt = F(u), and the time step grows as F shrinks. Far from a root
 that follows the flow, so it passes folds and ends only at stable roots. Near one it is Newton's method.
+This is pseudo-transient continuation (Kelley and Keyes, 1998).
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-_NUDGE = 1e-6
+_NUDGE = 1e-6  # for finite differences, in the logarithms that a state holds
 _CONVERGED = 1e-7  # one more Newton step then lands near rounding
-_LONGEST_STEP = 4.0
+_LONGEST_STEP = 4.0  # in nats
+_SHRINK, _GROW = 0.7, 1.5  # the trust region, after a step that overshot and after one that did not
 _MAX_STEPS = 300
 
 #: F for states shaped (dimension, variant, setting), at the given settings.
@@ -36,8 +38,8 @@ def follow(residual: Residual, start: np.ndarray, ceiling: np.ndarray, caution: 
         turned = (step * previous).sum(axis=0) < 0
         reach = np.where(
             turned,
-            np.minimum(reach, 0.7 * np.abs(previous).max(axis=0)),
-            np.minimum(1.5 * reach, _LONGEST_STEP),
+            np.minimum(reach, _SHRINK * np.abs(previous).max(axis=0)),
+            np.minimum(_GROW * reach, _LONGEST_STEP),
         )
         previous = step * np.minimum(1, reach / (length + 1e-300))
         state = state + previous

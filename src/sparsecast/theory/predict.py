@@ -55,6 +55,7 @@ def predict(
     penalty = as_estimator(estimator)
     if penalty is None and lam is not None:
         raise ValueError("lam is given, but the Bayes estimator has nothing to tune; leave it out")
+    require_sign_in_reach(signal, penalty)
     scale = 1.0
     if not isinstance(ensemble, Ensemble):
         operator = as_operator(ensemble)
@@ -103,6 +104,14 @@ def require_signal(signal: Any) -> None:
     if not isinstance(signal, Signal):
         raise TypeError(
             f"signal is {type(signal).__name__}; use Sparse(density), Blocks or Empirical(example)"
+        )
+
+
+def require_sign_in_reach(signal: Signal, penalty: Penalty | None) -> None:
+    if penalty is not None and penalty.nonnegative and signal.synthesis is not None:
+        raise ValueError(
+            f"nonnegative constrains the signal, and the theory sees only the coefficients of {signal}; "
+            "leave it out, or use Empirical(example, 'identity') if the signal itself is sparse"
         )
 
 

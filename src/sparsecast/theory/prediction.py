@@ -65,7 +65,7 @@ class Prediction:
         return self._block_means(self._basics[0]) * (np.asarray(self.mse) != 0)[..., None]
 
     @property
-    def block_freedom(self) -> np.ndarray:
+    def block_slope(self) -> np.ndarray:
         """The same for the scalar map's mean slope R: the share of directions that are fitted freely."""
         return self._block_means(self._basics[1])
 

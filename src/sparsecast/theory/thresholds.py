@@ -1,6 +1,5 @@
 """Phase transitions: how many noiseless readings exact recovery takes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +14,10 @@ from .fixed_point import Settings
 from .predict import as_estimator, flatten
 
 _OPTIMAL = "bayes-optimal"
+# The logarithm of a noise that stands for none, over the power. Quadrature keeps fewer digits.
+_LOG_FAINTEST, _LOG_FAINTEST_BY_QUADRATURE = -54, -40
+_REFINEMENTS = 10  # each is four times finer, which ends near rounding at a smooth extreme
+_SECTIONS, _SECTION_ROUNDS = 16, 6  # the rate is then known to 16⁻⁶
 
 
 def critical_rate(
@@ -60,6 +63,8 @@ def critical_density(
     `pattern` is a `Sparse` or `Blocks` signal that gives the law of the non-zeros and the blocks' relative
     densities. The answer is the mean density over all blocks.
     """
+    from scipy.optimize.elementwise import find_root
+
     rates = checks.in_range("rate", rate, 0)
     pattern = Sparse(1) if pattern is None else pattern
     if not isinstance(pattern, Sparse | Blocks):
@@ -67,14 +72,17 @@ def critical_density(
     blocks = pattern.blocks if isinstance(pattern, Blocks) else (pattern,)
     densest = checks.number("the pattern's density", max(block.density for block in blocks), 0, open_low=True)
 
-    def excess(fill: np.ndarray) -> np.ndarray:
+    def excess(fill: np.ndarray, rates: np.ndarray) -> np.ndarray:
         parts = [
             Sparse(fill * block.density / densest, block.nonzero, complex=block.complex) for block in blocks
         ]
         signal = Blocks(parts) if len(parts) > 1 else parts[0]
         return critical_rate(signal, estimator=estimator, ensemble=ensemble) - rates
 
-    return unwrap(_root(excess, rates.shape) * pattern.density / densest)
+    found = find_root(excess, (0.0, 1.0), args=(rates,), tolerances={"xrtol": 1e-7, "fatol": 1e-12})
+    at_empty, at_full = (excess(np.array(end), rates) for end in (0.0, 1.0))
+    fill = np.where(at_full <= 0, 1.0, np.where(at_empty > 0, 0.0, found.x))
+    return unwrap(fill * pattern.density / densest)
 
 
 def worst_case_rate(density: Any) -> Array:
@@ -103,7 +111,8 @@ def _tangent_rate(settings: Settings) -> np.ndarray:
                 stage = part.scalar_stage(own[None] + log_power)
                 return -(stage.mse / stage.noise)[0]
             # A cost flatter than |x| at zero, such as ridge, needs a step as small as the noise too.
-            log_noise = np.full_like(own, log_power - (54 if penalty.threshold_rule(np.ones(1)) else 40))
+            faintest = _LOG_FAINTEST if penalty.threshold_rule(np.ones(1)) else _LOG_FAINTEST_BY_QUADRATURE
+            log_noise = np.full_like(own, log_power + faintest)
             stage = part.scalar_stage(np.stack([own + log_noise / 2 * max(2 - penalty.degree, 1), log_noise]))
             return (stage.mse / stage.noise)[0]
 
@@ -111,7 +120,7 @@ def _tangent_rate(settings: Settings) -> np.ndarray:
 
     spacing = 0.5
     grid = np.arange(-30 if penalty is None else -12, 6, spacing)[:, None] + np.zeros(settings.lam.size)
-    for _ in range(10):
+    for _ in range(_REFINEMENTS):
         values = ratio(grid)
         best = np.take_along_axis(grid, values.argmin(axis=0)[None], axis=0)
         grid, spacing = best + spacing * np.linspace(-0.75, 0.75, 7)[:, None], spacing / 4
@@ -120,33 +129,13 @@ def _tangent_rate(settings: Settings) -> np.ndarray:
 
 
 def _bisect_rate(settings: Settings) -> np.ndarray:
+    """Exactness is a yes or a no, which gives a root finder nothing to follow."""
     low, high = np.zeros(settings.lam.size), np.ones(settings.lam.size)
-    trials = settings.with_lam(np.zeros((low.size, 15)))
-    for _ in range(6):
-        spacing = (high - low) / 16
-        rates = low[:, None] + spacing[:, None] * np.arange(1, 16)
+    trials = settings.with_lam(np.zeros((low.size, _SECTIONS - 1)))
+    for _ in range(_SECTION_ROUNDS):
+        spacing = (high - low) / _SECTIONS
+        rates = low[:, None] + spacing[:, None] * np.arange(1, _SECTIONS)
         errors = replace(trials, ensemble=trials.ensemble.replace(rate=rates.ravel())).solve_with_limits().mse
         low = low + spacing * (errors.reshape(rates.shape) != 0).sum(axis=1)
         high = low + spacing
     return high
-
-
-def _root(rising: Callable[[np.ndarray], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
-    """The largest x in [0, 1] at which a rising function is not positive, by the Illinois method."""
-    low, high = np.zeros(shape), np.ones(shape)
-    at_low, at_high = rising(low), rising(high)
-    settled = (at_low > 0) | (at_high <= 0)
-    answer, was_above = np.where(at_high <= 0, 1.0, 0.0), np.zeros(shape, bool)
-    for _ in range(60):
-        if settled.all():
-            break
-        with np.errstate(all="ignore"):
-            middle = np.where(settled, answer, (low * at_high - high * at_low) / (at_high - at_low))
-        value = rising(middle)
-        above = value > 0
-        repeat = np.where(above == was_above, 0.5, 1)
-        low, at_low = np.where(above, low, middle), np.where(above, at_low * repeat, value)
-        high, at_high = np.where(above, middle, high), np.where(above, value, at_high * repeat)
-        answer, was_above = middle, above
-        settled = settled | (np.abs(value) < 1e-12) | (high - low < 1e-7 * high)
-    return answer

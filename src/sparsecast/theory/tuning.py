@@ -7,7 +7,7 @@ import numpy as np
 
 from .fixed_point import Settings
 
-_COARSE = 24
+_COARSE = 24  # values of λ, about two to a decade
 _OFFSETS = np.linspace(-0.75, 0.75, 7)
 _FINEST_SPACING = 2e-3  # in log λ; a parabola through three such points is good to seven figures
 _SETTINGS_AT_ONCE = 2048

@@ -1,0 +1,32 @@
+"""One trial: measure known signals in noise, estimate them, and score the estimates."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, energy, standard_normal
+from ..metrics import nmse_db
+from ..operators import Operator
+
+#: Takes the operator, the readings and the true signals, as rows, and gives the estimates.
+Estimator = Callable[[Operator, np.ndarray, np.ndarray], np.ndarray]
+
+_FARTHEST_DB = 300.0  # beyond rounding, and finite so that levels can be averaged and interpolated
+
+
+def squared_errors(
+    operator: Operator, truth: np.ndarray, noise_var: float, estimator: Estimator, rng: np.random.Generator
+) -> np.ndarray:
+    """The mean squared error for each row of `truth`."""
+    clean = operator.forward(truth)
+    readings = clean + np.sqrt(noise_var) * standard_normal(rng, clean.shape, np.iscomplexobj(clean))
+    return energy(estimator(operator, readings, truth) - truth) / truth.shape[1]
+
+
+def levels_db(errors: Array, powers: Array) -> np.ndarray:
+    """Each draw's error over its own power, in decibels, to be held against a target.
+
+    A draw with no error figure has failed. One that is all zeros has nothing to recover, and has not.
+    """
+    errors = np.where(powers == 0, 0, np.where(np.isnan(errors), np.inf, errors))
+    return np.clip(nmse_db(errors, powers), -_FARTHEST_DB, _FARTHEST_DB)
