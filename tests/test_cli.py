@@ -162,7 +162,9 @@ def test_a_colour_photograph_makes_the_round_trip(run, photo):
     Image.fromarray(picture).save("photo.png")
     run("plan --example photo.png --colour --target-nmse-db -15 --snr-db 30 --out d.npz")
     run("measure d.npz photo.png --colour --out y.xlsx")
-    assert max(run("recover d.npz y.xlsx --colour --truth photo.png --out x.bmp")["nmse_db"]) < -14
+    assert (
+        max(run("recover d.npz y.xlsx --colour --truth photo.png --out x.bmp --plot p.png")["nmse_db"]) < -14
+    )
     assert error_db(1.0 * np.asarray(Image.open("x.bmp")), 1.0 * picture) < -14
     run("measure d.npz photo.png --out grey.csv")
     assert "measure with --colour" in run("recover d.npz grey.csv --colour", status=2)
@@ -221,3 +223,15 @@ def test_a_windows_code_page_prints(tmp_path, monkeypatch):
         main(["reproduce", "ensembles-5", "--out", str(tmp_path)])
     stdout.seek(0)
     assert caught.value.code == 0 and r"\u03bb" in stdout.read()
+
+
+@pytest.mark.parametrize("verb", ["solve", "recover"])
+def test_the_readings_that_exist_are_used_once_the_user_says_so(verb, run):
+    design, x = sc.plan(sc.Sparse(0.1), 128), np.zeros(128)
+    design.save("d.npz")
+    x[[3, 50, 90]] = 1.5, -2, 1
+    lines = [repr(value) for value in (design.operator() @ x).tolist()][:-5]
+    lines[1] = lines[7] = ""
+    Path("y.csv").write_text("\n".join(lines))
+    assert "add --missing" in run(f"{verb} d.npz y.csv", status=2)
+    assert run(f"{verb} d.npz y.csv --missing")["x"] == approx(x, abs=1e-3)

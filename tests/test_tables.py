@@ -270,3 +270,27 @@ def test_whatever_pandas_puts_in_a_sheet(options, tmp_path, rng):
     values = rng.standard_normal((12, 3))
     pd.DataFrame(values).to_excel(tmp_path / "a.xlsx", **options)
     assert read(tmp_path / "a.xlsx", length=12) == pytest.approx(values, rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n1.5\n\n2\n\n\n",
+        "Run 3\n\nVolt\n\n1.5\n\n# a remark\n2\n",
+        "NaN\n1.5\nn/a\n2\n",
+        "time,Volt\n\n0.1,\n0.2,1.5\n\n0.3,#N/A\n0.4,2\n",
+        "day;Volt\n2024-01-05;-\n2024-01-06;1,5\n;\n2024-01-08;2\n",
+    ],
+)
+def test_a_missing_reading_keeps_its_place(text, tmp_path):
+    values = read(text_file(tmp_path, text), length=4, missing=True)
+    assert np.array_equal(values[:, 0], [np.nan, 1.5, np.nan, 2], equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("1.5\n1.2x\n2\n", "line 2, column 1: '1.2x'"), ("y\n\n1.5\n2\n", "line 2.*mere gap")],
+)
+def test_what_may_not_be_a_missing_reading_is_refused(text, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(text_file(tmp_path, text), length=6, missing=True)

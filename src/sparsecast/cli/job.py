@@ -15,6 +15,8 @@ _MOST_DRAWN = 4
 class Job:
     A: Any
     y: Any
+    #: For each of the matrix's rows, whether it has a reading. `A` and `y` hold only those that do.
+    present: Any
     truth: Any
     sides: tuple[int, ...]
     order: Any
@@ -25,7 +27,7 @@ class Job:
     @classmethod
     def read(
         cls, matrix: str, readings: str, truth: str | None, shape: str | None, order: str, *,
-        out: Path | None, colour: bool, sample_rate: int | None,
+        out: Path | None, colour: bool, sample_rate: int | None, missing: bool,
     ) -> "Job":  # fmt: skip
         from ..checks import signal_shape
         from ..files.formats import IMAGES
@@ -33,10 +35,11 @@ class Job:
         A, own_sides, design = paths.read_matrix(matrix, order)
         if A.ndim != 2:
             raise ValueError(f"{matrix} has shape {A.shape}; it must be a matrix with a row for each reading")
-        y = paths.read_dense(readings, A.shape[0])
+        y = paths.read_dense(readings, A.shape[0], missing=missing)
         sides = signal_shape(options.sides(shape) or own_sides, A.shape[1])
-        if len(y) != A.shape[0]:
-            hint = "; the matrix may be transposed" if len(y) == A.shape[1] else ""
+        if len(y) > A.shape[0] or (len(y) < A.shape[0] and not missing):
+            hint = "; if the run stopped early, add --missing" * (len(y) < A.shape[0])
+            hint = "; the matrix may be transposed" if len(y) == A.shape[1] else hint
             raise ValueError(
                 f"{readings} has shape {y.shape}, but {matrix} makes {A.shape[0]} readings{hint}"
             )
@@ -52,7 +55,10 @@ class Job:
         if known is not None and known.shape[-1] != y.size // len(y):
             raise ValueError(f"{truth} holds {known.shape[-1]} signals, but {readings} {y.size // len(y)}")
         sample_rate = paths.sample_rate(sample_rate, [matrix, readings, truth], out)
-        return cls(A, y, known, sides, order, design, colour, sample_rate)
+        present = _present(readings, y, A.shape[0])
+        if not present.all():
+            A, y = A[present.nonzero()[0]], y[present[: len(y)]]
+        return cls(A, y, present, known, sides, order, design, colour, sample_rate)
 
     def _shaped(self, x: Any) -> Any:
         """With a last axis over the signals, even for one."""
@@ -94,6 +100,9 @@ class Job:
 
     def _draw(self, plot: Path, x: Any, interval: Any) -> None:
         """The first few signals, with an image's truth beside it."""
+        if self.colour and len(self.sides) == 2 and x.dtype.kind != "c":
+            self._draw_in_colour(plot, x)
+            return
         count, is_image = min(x.shape[-1], _MOST_DRAWN), len(self.sides) > 1
         with report.picture(plot, (8, 1 + 3 * count)) as figure:
             grid = figure.subplots(count, 1 + (is_image and self.truth is not None), squeeze=False)
@@ -109,6 +118,16 @@ class Job:
                     ax.set_xlabel("entry")
                     ax.legend()
 
+    def _draw_in_colour(self, plot: Path, x: Any) -> None:
+        from ..files.formats.picture import levels
+
+        pictures = {"estimate": x} | ({} if self.truth is None else {"truth": self.truth})
+        with report.picture(plot, (8, 4.4)) as figure:
+            for at, (title, values) in enumerate(pictures.items(), 1):
+                ax = figure.add_subplot(1, len(pictures), at, title=title)
+                ax.imshow(levels(values))
+                ax.set_axis_off()
+
     def _write(self, out: Path, x: Any) -> None:
         from ..files.formats import FLAT, IMAGES
 
@@ -121,3 +140,15 @@ class Job:
             x = x.transpose(-1, *range(x.ndim - 1))
         sc.files.write(out, x, colour=self.colour, sample_rate=self.sample_rate)
         report.note(f"saved {out}")
+
+
+def _present(readings: str, y: Any, count: int) -> Any:
+    """A row counts if every signal has a reading in it."""
+    import numpy as np
+
+    present = np.pad(~np.isnan(y).reshape(len(y), -1).any(axis=1), (0, count - len(y)))
+    if not present.any():
+        raise ValueError(f"{readings} has no row with all of its readings")
+    if not present.all():
+        report.note(f"using {present.sum():,} of {count:,} readings")
+    return present

@@ -89,11 +89,11 @@ def read_matrix(source: str, order: str = "C") -> tuple[Any, tuple[int, ...] | N
     return A, None, None
 
 
-def read_dense(source: str, length: int | None = None, colour: bool = False) -> Any:
+def read_dense(source: str, length: int | None = None, colour: bool = False, missing: bool = False) -> Any:
     """An array, with a single row or column as a vector."""
     if _is_design(source):
         raise ValueError(f"{source} is a design, which goes first, in the place of the matrix")
-    values = sc.files.read(source, length=length, colour=colour)
+    values = sc.files.read(source, length=length, colour=colour, missing=missing)
     values = values.toarray() if hasattr(values, "toarray") else values
     return values.ravel() if values.size in (1, *values.shape) else values
 

@@ -20,6 +20,9 @@ Shape = Annotated[
 ]
 Order = Annotated[Literal["C", "F"], Option(help="The image is flattened by rows (C), or as in MATLAB (F).")]
 Real = Annotated[bool, Option("--real", help="The signal is real, although the readings are complex.")]
+Missing = Annotated[
+    bool, Option("--missing", help="The run stopped early, or some readings are blank: use those that exist.")
+]
 Out = Annotated[Path | None, Option(help="Where to save the signal.")]
 Truth = Annotated[str | None, Option(metavar="FILE", help="The true signal, to measure the error against.")]
 
@@ -43,6 +46,7 @@ def solve(
     order: Order = "C",
     real: Real = False,
     tol: Annotated[float, Option(help="The relative duality gap to reach.")] = 1e-6,
+    missing: Missing = False,
     colour: options.Colour = False,
     truth: Truth = None,
     out: Out = None,
@@ -62,7 +66,17 @@ def solve(
       sparsecast solve design.npz y.csv --out x.csv
     """
     paths.check_outputs([matrix, readings, weights, truth], out=out, plot=plot)
-    job = Job.read(matrix, readings, truth, shape, order, out=out, colour=colour, sample_rate=sample_rate)
+    job = Job.read(
+        matrix,
+        readings,
+        truth,
+        shape,
+        order,
+        out=out,
+        colour=colour,
+        sample_rate=sample_rate,
+        missing=missing,
+    )
     factors = paths.read_dense(weights, job.A.shape[1]) if weights else None
     cost = options.penalty_model(penalty, l1_ratio, nonnegative, factors)
     if lam is not None and residual is not None:
@@ -108,6 +122,7 @@ def recover(
     noise_var: Annotated[float | None, Option(help="The variance of a reading's noise, if known.")] = None,
     nonnegative: options.Nonnegative = False,
     real: Real = False,
+    missing: Missing = False,
     colour: options.Colour = False,
     truth: Truth = None,
     out: Out = None,
@@ -129,7 +144,17 @@ def recover(
     import numpy as np
 
     paths.check_outputs([matrix, readings, truth], out=out, plot=plot, intervals=intervals)
-    job = Job.read(matrix, readings, truth, shape, order, out=out, colour=colour, sample_rate=sample_rate)
+    job = Job.read(
+        matrix,
+        readings,
+        truth,
+        shape,
+        order,
+        out=out,
+        colour=colour,
+        sample_rate=sample_rate,
+        missing=missing,
+    )
     design = job.design if basis == "auto" else None
     with report.working("recovering"):
         if design and design.weights is not None and design.basis == "identity":

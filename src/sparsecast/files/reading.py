@@ -21,6 +21,7 @@ def read(
     matrix: bool = False,
     colour: bool = False,
     single: bool = False,
+    missing: bool = False,
 ) -> Any:
     """The array in a file, in float64 or complex128, or a SciPy sparse array if it was stored as one.
 
@@ -32,8 +33,9 @@ def read(
         matrix: The file holds a matrix, so a table keeps every column of numbers but an index.
         colour: A picture gets a last axis of red, green and blue. Otherwise it is grey.
         single: Values that are stored in single precision stay so, and take half the memory.
+        missing: Empty cells, NaN and marks such as `n/a` are missing readings, and come back as NaN.
     """
-    file = Source(*split_source(source), length, matrix, colour)
+    file = Source(*split_source(source), length, matrix, colour, missing)
     path = file.path
     if not path.is_file():
         raise FileError(f"{path} is a folder, not a file" if path.is_dir() else f"{path} does not exist")
@@ -45,7 +47,7 @@ def read(
             values = scipy.sparse.csc_array(values)
             values.check_format()
     if not scipy.sparse.issparse(values):
-        values = _in_floating_point(str(source), values, single)
+        values = _in_floating_point(str(source), values, single, missing)
     turned = values.ndim == 2 and values.shape[0] != length == values.shape[1]
     return values.T if turned else values
 
@@ -57,7 +59,7 @@ def sample_rate(source: PathLike) -> int | None:
         return format_of(file.path).load(file)[0] if file.path.suffix.lower() == ".wav" else None
 
 
-def _in_floating_point(name: str, values: np.ndarray, single: bool) -> np.ndarray:
+def _in_floating_point(name: str, values: np.ndarray, single: bool, missing: bool) -> np.ndarray:
     """Checked and in memory. Converting takes longer than reading, so all cores share it."""
     if values.dtype.kind in "biufc" and values.size and values.flags.forc:
         stays = single and values.dtype in (np.float32, np.complex64)
@@ -69,6 +71,8 @@ def _in_floating_point(name: str, values: np.ndarray, single: bool) -> np.ndarra
         def convert(run: slice) -> bool:
             if not is_ready:
                 converted[run] = stored[run]
+            if missing:
+                return not np.isinf(stored[run]).any()
             return stored.dtype.kind in "biu" or bool(np.isfinite(stored[run]).all())
 
         if all(map_runs(convert, values.size, _RUN)):

@@ -35,6 +35,7 @@ class Source:
     length: int | None = None
     matrix: bool = False
     colour: bool = False
+    missing: bool = False
 
     def choose(self, names: Sequence[str], kind: str = "variable") -> str:
         """The name that was asked for, or the only one."""

@@ -55,7 +55,7 @@ def _pixels(source: Source, image: Image.Image) -> np.ndarray:
 
 def write(output: Output) -> None:
     """Several images are set side by side."""
-    stack = _levels(output.whole()).reshape(-1, *output.shape[-2 - output.colour :])
+    stack = levels(output.whole()).reshape(-1, *output.shape[-2 - output.colour :])
     across = math.ceil(len(stack) ** 0.5)
     stack = np.concatenate([stack, np.zeros_like(stack[:1]).repeat(-len(stack) % across, axis=0)])
     sheet = np.vstack([np.hstack(list(row)) for row in stack.reshape(-1, across, *stack.shape[1:])])
@@ -66,7 +66,8 @@ def write(output: Output) -> None:
         Image.fromarray(sheet).save(file, kind, quality=_JPEG_QUALITY, subsampling=0)
 
 
-def _levels(values: np.ndarray) -> np.ndarray:
+def levels(values: np.ndarray) -> np.ndarray:
+    """From 0 to 255."""
     if values.dtype == bool:
         return values * np.uint8(255)
     values = values.astype(float)

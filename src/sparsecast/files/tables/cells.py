@@ -47,6 +47,10 @@ def is_word(cell: str) -> bool:
     return bool(cell) and number(cell) is None and not (_MISSING.match(cell) or _MISTYPED.match(cell))
 
 
+def is_missing(cell: str) -> bool:
+    return cell.lower().lstrip("+-") in ("", "nan") or bool(_MISSING.match(cell))
+
+
 def is_summary(label: str) -> bool:
     """The label of a row that a spreadsheet adds below the data."""
     return label.lower().rstrip(":") in ("total", "grand total", "sum", "summe", "mean", "average")

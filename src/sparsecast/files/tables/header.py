@@ -15,7 +15,7 @@ def split_preamble(rows: Iterator[Row], last: list[str]) -> tuple[list[Row], lis
     settings: list[Row] = []
     for row in rows:
         if not (row.is_remark or _is_heading(row.cells, last)):
-            first = next(cell for cell in row.cells if cell)
+            first = next((cell for cell in row.cells if cell), "")
             if has_labels or not _is_a_settings_name(first) or _is_beside(row.cells, lead):
                 # Instruments write many lines of settings. Just one, under a header, is a mistaken row.
                 if settings == above[-1:] and len(above) == 2 and len(above[1].cells) == len(last):
@@ -41,7 +41,7 @@ def is_numbered_header(label: str, sample: list[Row], length: int | None, count:
     """Whether the first row is pandas' names 0, 1, 2, … `count` gives the number of rows, with that one."""
     cells = sample[0].cells
     names = cells if cells[0] else cells[1:]
-    if len(sample) < 2 or names != [str(at) for at in range(len(names))]:
+    if len(sample) < 2 or not names or names != [str(at) for at in range(len(names))]:
         return False
     below = [cell for row in sample[1:] for cell in row.cells]
     if len(names) < len(cells) or (len(names) > 1 and not all(map(is_whole, below))):
@@ -79,7 +79,7 @@ def _are_alike(cell: str, other: str) -> bool:
 
 
 def _is_a_settings_name(cell: str) -> bool:
-    return cell[0].isalpha() and is_word(cell) and not re.search(r"[.,]\d", cell)
+    return cell[:1].isalpha() and is_word(cell) and not re.search(r"[.,]\d", cell)
 
 
 def _is_beside(cells: list[str], lead: int) -> bool:
