@@ -90,6 +90,12 @@ def test_the_hardware_round_trip(run, sample, target, patterns, export):
         ("solve A.csv y.csv --lam 0.1 --out nowhere/x.npy", "folder"),
         ("solve A.csv y.csv --lam much", "--lam is 'much'"),
         ("solve y.csv A.csv --lam 1", "makes 1 readings"),
+        ("solve A.csv y.csv --lam 1 --penalty l1+", "--penalty is"),
+        ("solve A.csv y.csv --lam 1 --penalty group", "go together"),
+        ("solve A.csv y.csv --lam 1 --loss huber", "huber:0.5"),
+        ("solve A.csv y.csv --lam 1 --loss poisson", "count"),
+        ("solve A.csv y.csv --lam 1 --bounds 1", "LOW,HIGH"),
+        ("solve A.csv y.csv --lam 1 --sample-weight A.csv", "needs 40 weights"),
         ("recover A.csv missing.csv", "missing.csv does not exist"),
         ("recover A.csv y.csv --shape 7x7", "product"),
         ("predict --density 0.1 --rate 0.5", "--noise-var and --snr-db"),
@@ -235,3 +241,43 @@ def test_the_readings_that_exist_are_used_once_the_user_says_so(verb, run):
     Path("y.csv").write_text("\n".join(lines))
     assert "add --missing" in run(f"{verb} d.npz y.csv", status=2)
     assert run(f"{verb} d.npz y.csv --missing")["x"] == approx(x, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("line", "arguments"),
+    [
+        ("--loss absolute", lambda w: {"loss": "absolute"}),
+        (
+            "--loss huber:1e-2 --sample-weight w.csv",
+            lambda w: {"loss": sc.HuberLoss(0.01), "sample_weight": w},
+        ),
+        ("--bounds -1,0.5", lambda w: {"bounds": (-1, 0.5)}),
+        ("--bounds ,labels.npy", lambda w: {"bounds": (None, np.arange(100) % 7)}),
+        ("--groups 4", lambda w: {"penalty": sc.GroupL1(4)}),
+        ("--groups labels.npy --shape 20x5", lambda w: {"penalty": sc.GroupL1(np.arange(100) % 7)}),
+        ("--penalty invariant:haar", lambda w: {"penalty": sc.L1(basis="haar", invariant=True)}),
+        (
+            "--penalty 'l1:dct + 5e-1*tv' --shape 4x5x5 --order F",
+            lambda w: {"penalty": sc.L1(basis="dct") + 0.5 * sc.TV(), "shape": (4, 5, 5), "order": "F"},
+        ),
+    ],
+)
+def test_solves_options_are_the_librarys_arguments(line, arguments, run, files, system, rng):
+    np.savetxt("w.csv", weights := rng.uniform(0, 3, 40))
+    np.save("labels.npy", np.arange(100) % 7)
+    expected = sc.solve(system[0], system[2], 0.1, **arguments(weights))
+    assert run(f"solve A.csv y.csv --lam 0.1 {line}")["objective"] == approx(expected.objective, rel=1e-5)
+
+
+def test_joint_sparsity(run, system, files):
+    np.save("y.npy", y := np.outer(system[2], [1, -0.1]))
+    expected = sc.solve(system[0], y, 0.1, penalty=sc.GroupL1()).x
+    assert np.array(run("solve A.csv y.npy --lam 0.1 --penalty joint")["x"]) == approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.csv", "x.tif", "x.mat"])
+def test_a_volume_out_of_time_is_saved_and_can_be_taken_up(name, run, files):
+    line = "solve A.csv y.csv --lam 0.01 --penalty tv --shape 4x5x5 --order F"
+    assert "raise --max-seconds" in run(f"{line} --max-seconds 1e-9 --out {name}", status=1)
+    cold = run(f"{line} --x0 {name} --out done_{name}")
+    assert run(f"{line} --x0 done_{name} --tol 1e-2")["iterations"] < cold["iterations"]

@@ -60,6 +60,20 @@ class Job:
             A, y = A[present.nonzero()[0]], y[present[: len(y)]]
         return cls(A, y, present, known, sides, order, design, colour, sample_rate)
 
+    def read_reading_weights(self, source: str) -> Any:
+        weights = paths.read_dense(source, len(self.present))
+        if weights.shape != self.present.shape:
+            raise ValueError(
+                f"{source} has shape {weights.shape}; it needs {len(self.present)} weights, one a reading"
+            )
+        return weights[self.present]
+
+    def read_guess(self, source: str) -> Any:
+        """From a file such as `--out` writes."""
+        guess = paths.read_signals(source, self.sides, self.order, self.colour)
+        columns = guess.reshape(self.A.shape[1], -1, order=self.order)
+        return columns[:, 0] if columns.shape[1] == 1 else columns
+
     def _shaped(self, x: Any) -> Any:
         """With a last axis over the signals, even for one."""
         return x.reshape(*self.sides, -1, order=self.order)

@@ -116,6 +116,14 @@ def read_signals(source: str, sides: tuple[int, ...], order: str = "C", colour: 
     raise ValueError(f"{source} has shape {values.shape}, but the signal has shape {sides}")
 
 
+def read_entries(source: str, sides: tuple[int, ...], order: str) -> Any:
+    """A number for each entry of the signal, flattened as it is."""
+    values = read_signals(source, sides, order)
+    if values.shape[-1] > 1:
+        raise ValueError(f"{source} has {values.shape[-1]} columns; pick one as {source}:NUMBER")
+    return values.ravel(order)
+
+
 def read_examples(source: str, colour: bool) -> list[Any]:
     """The signal or image in a file, or each channel of a sound or a colour picture."""
     from ..files.formats import IMAGES

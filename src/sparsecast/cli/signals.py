@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import sparsecast as sc
 
-from . import options, paths, report
+from . import costs, options, paths, report
 from .job import Job
 
 MatrixFile = Annotated[
@@ -37,15 +37,30 @@ def solve(
     residual: Annotated[
         float | None, Option(help="In place of --lam, the largest ||y - A x|| to allow.")
     ] = None,
-    penalty: Annotated[Literal["l1", "l2", "l0", "elastic-net", "tv"], Option(help="The cost c(x).")] = "l1",
+    penalty: Annotated[
+        str | None,
+        Option(metavar="COST", help=f"c(x): {costs.PENALTIES}, or a sum: 'l1:db4 + 0.5*tv'. By default, l1."),
+    ] = None,
     l1_ratio: options.L1Ratio = 0.5,
     weights: Annotated[str | None, Option(metavar="FILE", help="One weight for each unknown.")] = None,
+    groups: Annotated[
+        str | None, Option(metavar="SIZE|FILE", help="For the group penalty: a size, or each entry's label.")
+    ] = None,
+    loss: Annotated[str, Option(metavar="NAME", help=f"The misfit: {costs.LOSSES}.")] = "squared",
+    sample_weight: Annotated[str | None, Option(metavar="FILE", help="One weight for each reading.")] = None,
+    bounds: Annotated[
+        str | None, Option(metavar="LOW,HIGH", help="On the signal. Each is a number, a file or left out.")
+    ] = None,
     nonnegative: options.Nonnegative = False,
     basis: options.Basis = None,
     shape: Shape = None,
     order: Order = "C",
     real: Real = False,
     tol: Annotated[float, Option(help="The relative duality gap to reach.")] = 1e-6,
+    x0: Annotated[str | None, Option(metavar="FILE", help="A first guess at the signal.")] = None,
+    max_seconds: Annotated[
+        float | None, Option(help="Stop after so long, save the uncertified signal, and exit with 1.")
+    ] = None,
     missing: Missing = False,
     colour: options.Colour = False,
     truth: Truth = None,
@@ -54,18 +69,23 @@ def solve(
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
-    """Minimise 0.5 ||y - A x||^2 + lam c(x), with a certificate.
+    """Minimise 0.5 ||y - A x||^2 + lam c(x), or the same with another loss, with a certificate.
 
     With a design it runs the estimator that was planned, at another weight if --lam or --residual is given.
-    Any option that changes the penalty makes the design a mere matrix.
+    Any option that changes the problem makes the design a mere matrix.
 
     \b
     Examples:
       sparsecast solve A.csv y.csv --lam 0.1 --out x.npy
       sparsecast solve data.mat:A data.mat:y --lam auto --basis sym8 --out x.csv
+      sparsecast solve A.npy y.csv --shape 16x64x64 --penalty 'l1:db4 + 0.5*tv' --bounds 0,1 --lam 0.01
+      sparsecast solve A.csv y.csv --loss huber:0.1 --groups 4 --lam 0.1
       sparsecast solve design.npz y.csv --out x.csv
     """
-    paths.check_outputs([matrix, readings, weights, truth], out=out, plot=plot)
+    ends = costs.ends(bounds)
+    paths.check_outputs(
+        [matrix, readings, weights, groups, sample_weight, x0, truth, *ends], out=out, plot=plot
+    )
     job = Job.read(
         matrix,
         readings,
@@ -78,39 +98,61 @@ def solve(
         missing=missing,
     )
     factors = paths.read_dense(weights, job.A.shape[1]) if weights else None
-    cost = options.penalty_model(penalty, l1_ratio, nonnegative, factors)
-    if lam is not None and residual is not None:
-        raise ValueError("give --lam or --residual, not both")
-    weight: dict[str, Any] = {} if residual is None else {"residual": residual}
-    if lam is not None:
-        weight["lam"] = lam if lam == "auto" else options.numbers("lam", lam)
-    y, is_path = job.y, lam not in (None, "auto") and len(weight["lam"]) > 1
-    if is_path:
-        if y.ndim > 1:
-            raise ValueError(f"--lam has several values and {readings} several signals; sweep one at a time")
-        y = y[:, None].repeat(len(weight["lam"]), axis=1)
-    settings: dict[str, Any] = {"tol": tol, "progress": sys.stderr.isatty()} | weight
-    design = None if penalty != "l1" or weights or nonnegative or basis or real else job.design
-    if design and design.penalty:
-        result = design.solve(job.A, y, **settings)
-    elif weight and (not design or design.basis == "identity"):
-        result = sc.solve(
-            job.A, y, penalty=cost, basis=basis, shape=job.sides, order=job.order, real=real, **settings
-        )
-    elif weight:
-        raise ValueError(
-            f"{matrix} was planned for recover, and has no penalty; give --basis or --penalty too"
-        )
-    elif design:
-        result = design.solve(job.A, y)
-    else:
-        why = "this is not the problem that the design planned, so " * bool(job.design)
-        raise ValueError(
-            f"{why}give --lam (a number, 0 or auto) or --residual; 'sparsecast recover' needs neither"
-        )
-    if isinstance(result, sc.Solution) and y.any() and not result.coefficients.any():
+    labels = costs.groups(groups, job.sides, job.order)
+    penalty = penalty or ("group" if groups else "l1")
+    problem: dict[str, Any] = {
+        "penalty": costs.penalty(penalty, l1_ratio, nonnegative, factors, labels), "loss": costs.loss(loss),
+        "sample_weight": job.read_reading_weights(sample_weight) if sample_weight else None,
+        "bounds": tuple(costs.bound(end, job.sides, job.order) for end in ends) or None,
+        "basis": basis, "shape": job.sides, "order": job.order, "real": real,
+    }  # fmt: skip
+    is_changed = any(
+        [penalty != "l1", loss != "squared", weights, sample_weight, ends, nonnegative, basis, real]
+    )
+    settings: dict[str, Any] = {"tol": tol, "max_seconds": max_seconds, "progress": sys.stderr.isatty()}
+    settings["x0"] = job.read_guess(x0) if x0 else None
+    try:
+        result = _solved(job, None if is_changed else job.design, problem, _weight(lam, residual), settings)
+    except sc.ConvergenceError as error:
+        if max_seconds is not None:  # the time that was spent is not lost: --x0 goes on from here
+            job.finish(error.result, out, plot, as_json)
+        raise RuntimeError(str(error).partition(", or take the")[0]) from None
+    if isinstance(result, sc.Solution) and job.y.any() and not result.coefficients.any():
         report.note("warning: every coefficient is zero; lam is too large for readings in these units")
     job.finish(result, out, plot, as_json)
+
+
+def _weight(lam: str | None, residual: float | None) -> dict[str, Any]:
+    if lam is None:
+        return {} if residual is None else {"residual": residual}
+    if residual is not None:
+        raise ValueError("give --lam or --residual, not both")
+    return {"lam": lam if lam == "auto" else options.numbers("lam", lam)}
+
+
+def _solved(
+    job: Job, design: Any, problem: dict[str, Any], weight: dict[str, Any], settings: dict[str, Any]
+) -> Any:
+    """By the design's own estimator if there is one, and otherwise the `problem` of the options."""
+    y, lams = job.y, weight.get("lam")
+    if isinstance(lams, list) and len(lams) > 1:
+        if y.ndim > 1:
+            raise ValueError("--lam has several values and the readings several signals; sweep one at a time")
+        y = y[:, None].repeat(len(lams), axis=1)
+    if design and design.penalty:
+        return design.solve(job.A, y, **settings, **weight)
+    if weight and (not design or design.basis == "identity"):
+        return sc.solve(job.A, y, **problem, **settings, **weight)
+    if weight:
+        raise ValueError(
+            "the design was planned for recover, and has no penalty; give --basis or --penalty too"
+        )
+    if design:
+        return design.solve(job.A, y)
+    why = "this is not the problem that the design planned, so " * bool(job.design)
+    raise ValueError(
+        f"{why}give --lam (a number, 0 or auto) or --residual; 'sparsecast recover' needs neither"
+    )
 
 
 def recover(
