@@ -27,15 +27,25 @@ def noisy(system, rng):
     "options",
     [
         {"lam": 0.05}, {"lam": 0}, {"lam": "auto"}, {"residual": 0.1}, {"lam": 0.05, "penalty": "l2"},
-        {"lam": 0.01, "penalty": "l0"}, {"lam": 0.05, "basis": "db2"},
-        {"lam": 0.05, "penalty": sc.L1(nonnegative=True)},
+        {"lam": 0.01, "penalty": "l0"}, {"lam": 0.05, "penalty": "tv"}, {"lam": 0.05, "basis": "db2"},
+        {"lam": 0.05, "penalty": "tv", "shape": (10, 10)}, {"lam": 0.05, "penalty": sc.L1(nonnegative=True)},
+        {"lam": 0.05, "penalty": sc.GroupL1(4), "bounds": (-1, 1)}, {"lam": 0.05, "loss": sc.HuberLoss(0.01)},
     ],
-    ids=str,
 )  # fmt: skip
 def test_solve(options, noisy):
     A, y = noisy
     expected = sc.solve(A, y, tol=1e-9, **options)
     assert_same(sc.solve(tracked(A), tracked(y), tol=1e-9, **options).x, expected.x, 1e-3)
+
+
+def test_solves_other_arrays_may_be_tensors_too(noisy, rng):
+    def solved(wrap):
+        penalty, bounds = sc.L1(wrap(weights)), (wrap(-weights), wrap(weights))
+        options = {"sample_weight": wrap(weights[:40]), "x0": wrap(weights), "bounds": bounds}
+        return sc.solve(*map(wrap, noisy), wrap(0.05), penalty=penalty, tol=1e-9, **options).x
+
+    weights = rng.uniform(0.5, 2, 100)
+    assert_same(solved(tracked), solved(np.asarray), 1e-3)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.complex128])
@@ -64,6 +74,13 @@ def test_predict(ecg):
         for wrap in (tracked, np.asarray)
     )
     assert ours.mse == approx(expected.mse)
+
+
+def test_plan(ecg):
+    design, expected = (sc.plan(wrap(ecg), target_nmse_db=-15, snr_db=30) for wrap in (tracked, np.asarray))
+    assert design.measurements == expected.measurements
+    A = design.operator()
+    assert_same(design.solve(A, A @ tracked(ecg)).x, design.solve(A, A @ ecg).x, 0.1)
 
 
 @pytest.mark.parametrize("estimator", ["l1", "l0"])

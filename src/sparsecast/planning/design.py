@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import checks
-from ..arrays import Seed, describe, to_numpy
+from ..arrays import Seed, describe, like, to_numpy
 from ..ensembles import Ensemble
 from ..files.atomic import PathLike
 from ..operators import Operator
@@ -111,17 +111,18 @@ class Design:
             raise ValueError(f"A has {operator.shape[1]} columns, but the design is for n = {self.n}")
         if self.penalty is None:
             return recover(operator, y, shape=self.shape, basis=self.basis, **options).flattened(self.n)
-        readings = to_numpy(readings)
+        model, readings = readings, to_numpy(readings)
         offset = Offset(operator) if self._has_offset else None
         rest, kept = (offset.operator, offset.remove(readings)) if offset else (operator, readings)
         strength = rest.mean_column_energy() / self._gain**2
         lam = (self.lam or 0.0) * (1 if abs(strength - 1) < _SAME_SCALE else strength)
         options = {"lam": None if "residual" in options else lam, "penalty": self.penalty} | options
         solution = solve(rest, kept.T if several else kept[0], basis=self.basis, shape=self.shape, **options)
-        if offset is None:
-            return solution
-        offsets = offset.best(readings, solution.x.reshape(self.n, -1).T)
-        return replace(solution, x=solution.x + (offsets if several else offsets[0]))
+        x = solution.x
+        if offset is not None:
+            offsets = offset.best(readings, to_numpy(x).reshape(self.n, -1).T)
+            x = to_numpy(x) + (offsets if several else offsets[0])
+        return replace(solution, x=like(x, model), coefficients=like(solution.coefficients, model))
 
     def save(self, path: PathLike) -> None:
         """Write an `.npz` file that `sparsecast.load` opens."""
