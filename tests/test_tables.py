@@ -174,7 +174,9 @@ def test_a_rising_first_column_with_no_telling_name_is_refused(header, tmp_path)
 
 def test_settings_beside_the_table_cost_no_rows(tmp_path):
     text = rows(",,,{t},{v},").replace(",,,", "Record Length,6,,", 1).replace(",,,", "Source,CH1,,", 1)
-    assert read(f"{text_file(tmp_path, text)}:5", length=6)[:, 0].tolist() == VOLTS
+    with pytest.raises(ValueError, match=r"column 4 may be time.*a\.csv:5-"):
+        read(text_file(tmp_path, text), length=6)
+    assert read(f"{text_file(tmp_path, text)}:5-", length=6)[:, 0].tolist() == VOLTS
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def pick(label: str, columns: list[Column], choice: str) -> list[Column]:
 
 def data_columns(label: str, columns: list[Column], source: Source) -> list[Column]:
     """Without padding, text, an index and, unless the table is a matrix, time."""
-    filled = [column for column in columns if not column.is_padding]
+    filled = [column for column in _past_settings(columns) if not column.is_padding]
     may_be_text = filled[:1] if source.matrix else filled
     kept = [column for column in filled if not (column.is_text and column in may_be_text)] or filled
     if not source.matrix:
@@ -127,6 +127,16 @@ def complex_pairs(columns: list[Column]) -> list[tuple[int, int]]:
         if sorted(at for pair in pairs for at in pair) == list(range(len(columns))):
             return pairs
     return []
+
+
+def _past_settings(columns: list[Column]) -> list[Column]:
+    """Tektronix lists its settings to the left of the first rows, with an empty column between."""
+    for gap, column in enumerate(columns[:-1]):
+        if column.cells[-1]:
+            break
+        if column.is_padding and columns[0].is_text and any(own.cells[-1] for own in columns[gap:]):
+            return columns[gap:]
+    return columns
 
 
 def _is_index(columns: list[Column], source: Source) -> bool:
