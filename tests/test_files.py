@@ -34,6 +34,19 @@ def test_a_variable_can_be_picked(tmp_path):
         read(tmp_path / "data.mat")
 
 
+def test_a_structs_field_can_be_picked(tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"scan": {"raw": {"y": TABLE}, "gain": 2, "note": "text"}})
+    with h5py.File(tmp_path / "b.mat", "w", userblock_size=512) as file:
+        file["scan/raw/y"] = np.transpose(TABLE)
+    assert (
+        read(f"{tmp_path}/a.mat:scan.raw.y").tolist()
+        == read(f"{tmp_path}/b.mat:scan.raw.y").tolist()
+        == TABLE
+    )
+    with pytest.raises(ValueError, match=r"pick one of .*a\.mat:scan\.raw\.y, .*a\.mat:scan\.gain$"):
+        read(tmp_path / "a.mat")
+
+
 def test_matlab_7_3(tmp_path):
     sparse = scipy.sparse.csc_array(np.array(TABLE))
     with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
@@ -319,4 +332,4 @@ def test_cfl_is_stored_by_columns(tmp_path):
     with pytest.raises(ValueError, match=r"needs .*a\.hdr"):
         read(tmp_path / "a.cfl")
     (tmp_path / "a.hdr").write_text("# Dimensions\n2 3 1 1 1 \n# Creator\nBART\n")
-    assert read(tmp_path / "a.cfl").tolist() == [[1, 3, 5], [2j, 4, 6]]
+    assert read(tmp_path / "a.cfl").tolist() == read(tmp_path / "a").tolist() == [[1, 3, 5], [2j, 4, 6]]

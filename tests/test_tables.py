@@ -155,6 +155,7 @@ LABVIEW = (
         LABVIEW + rows("{t}\t{v}"),
         LABVIEW + rows("\t{v}"),
         LABVIEW + rows("{t}\t{v}").replace(".", ",").replace("\n", "\tstart\n", 1),
+        ">>>>>Begin Spectral Data<<<<<\n" + rows("{v}") + ">>>>>End Spectral Data<<<<<\n\x1a",
         "Gain: 20\nPoints: 6\n" + rows("{v}"),
         rows("{v:E}").replace("E", "D"),
     ],
@@ -242,6 +243,15 @@ def test_a_sheets_empty_column_is_not_passed_over(tmp_path):
     pd.DataFrame({"Second": [0.1, 0.2, 0.3], "Volt": None}).to_excel(tmp_path / "a.xlsx", index=False)
     openpyxl.load_workbook(tmp_path / "a.xlsx").save(tmp_path / "a.xlsx")
     with pytest.raises(ValueError, match="line 2, column 2: the cell is empty"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_formulas_with_no_results_are_not_an_empty_column(tmp_path):
+    book = openpyxl.Workbook()
+    for at, volts in enumerate(VOLTS, 1):
+        book.active.append([volts, f"=2*A{at}"])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match="line 1: a formula has no saved result"):
         read(tmp_path / "a.xlsx")
 
 

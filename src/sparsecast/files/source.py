@@ -20,7 +20,11 @@ class FileError(ValueError):
 def split_source(source: PathLike) -> tuple[Path, str | None]:
     """The file and the part in `data.mat:phi`. Either may have colons of its own."""
     text = os.fspath(source)
-    for at in range(len(text) - 1, 0, -1) if not os.path.exists(text) else ():
+    if os.path.exists(text):
+        return Path(text), None
+    if os.path.isfile(f"{text}.cfl"):  # BART names its pair of files without an extension
+        return Path(f"{text}.cfl"), None
+    for at in range(len(text) - 1, 0, -1):
         if text[at] == ":" and os.path.isfile(text[:at]):
             return Path(text[:at]), text[at + 1 :]
     return Path(text), None

@@ -1,5 +1,6 @@
 """HDF5, on h5py. An array's name is its path in the file, such as `scan/readings`."""
 
+from dataclasses import replace
 from typing import Any
 
 import h5py
@@ -15,6 +16,8 @@ def read(source: Source) -> Any:
     with h5py.File(source.path) as file:
         names: list[str] = []
         file.visititems(lambda name, item: names.append(name) if _is_array(item) else None)
+        if source.path.suffix.lower() == ".mat" and source.part:  # a struct is a group
+            source = replace(source, part=source.part.replace(".", "/"))
         if source.part is not None and _is_array(file.get(source.part)):  # links are not visited
             names.append(source.part)
         elif source.part is None:  # settings are often stored beside the one array

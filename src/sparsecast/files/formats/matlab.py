@@ -4,6 +4,7 @@ pymatreader wraps the same two libraries, but misreads complex integers and comp
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import h5py
@@ -32,12 +33,27 @@ def read(source: Source) -> Any:
             f"{source.path} is text, as from Octave's plain save or from save -ascii; "
             "save it again with save -v7, or end its name in .txt if it holds one full matrix"
         )
-    listed = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(source.path) if kind in _NUMERIC}
+    variables = scipy.io.whosmat(source.path)
+    listed = {name: (shape, kind) for name, shape, kind in variables if kind in _NUMERIC}
+    if source.part not in listed and (source.part or not listed):
+        structs = [name for name, _, kind in variables if kind == "struct"]
+        fields = dict(_fields(scipy.io.loadmat(source.path, variable_names=structs, spmatrix=False), structs))
+        return fields[source.choose([*listed, *fields])]
     name = source.choose(list(listed))
     shape, kind = listed[name]
     if kind not in ("sparse", "logical"):  # a sparse matrix of truth values is listed as logical
         source.require_memory(math.prod(shape))
     return scipy.io.loadmat(source.path, variable_names=[name], spmatrix=False)[name]
+
+
+def _fields(parent: Any, names: Iterable[str], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The arrays within structs, named as in MATLAB: `scan.raw.y`."""
+    for name in names:
+        value = parent[name]
+        if value.dtype.names and value.size == 1:
+            yield from _fields(value.flat[0], value.dtype.names, f"{prefix}{name}.")
+        elif value.dtype.kind in "biufc":
+            yield prefix + name, value
 
 
 def write(output: Output) -> None:

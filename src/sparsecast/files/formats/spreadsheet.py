@@ -14,7 +14,7 @@ import openpyxl
 
 from ..atomic import replacing
 from ..output import Output
-from ..source import Source
+from ..source import FileError, Source
 from ..tables import Row, Table, number
 
 _MAX_ROWS, _MAX_COLUMNS = 2**20, 2**14
@@ -36,6 +36,7 @@ def read(source: Source) -> np.ndarray:
         name = replace(source, part=name or None).choose(names, "sheet")
         rows = _rows(book[name])
         head = list(itertools.islice(rows, _HEAD))
+        _require_results(source, name, head)
         width = max(len(row.cells) for row in head)  # a row may be stored without its last empty cells
         head = [_padded(row, width) for row in head]
         rows = (_padded(row, width) for row in rows)
@@ -62,6 +63,23 @@ def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         yield Row(line, [_text(value) for value in values])
+
+
+def _require_results(source: Source, name: str, head: list[Row]) -> None:
+    """A formula that a program wrote has no result yet, and a column of them would pass for an empty one.
+
+    One with `""` in it may be empty on purpose.
+    """
+    if all(all(row.cells) for row in head):
+        return
+    with closing(openpyxl.load_workbook(source.path, read_only=True)) as book:
+        for row, typed in zip(head, _rows(book[name]), strict=False):
+            pairs = zip(row.cells, typed.cells, strict=False)
+            if any(own.startswith("=") and '""' not in own and not cell for cell, own in pairs):
+                raise FileError(
+                    f"{source.path}, line {row.line}: a formula has no saved result; "
+                    "open the workbook in a spreadsheet and save it again"
+                )
 
 
 def _padded(row: Row, width: int) -> Row:

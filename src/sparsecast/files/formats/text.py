@@ -19,7 +19,7 @@ _UNICODE = ["utf_8", "utf_16", "utf_32"]
 _HEAD = 2**16  # characters that show the encoding and the layout
 _LONG = 2**22  # bytes, from which pandas repays the time that it takes to import
 
-_REMARK = re.compile(r"\s*(%|//|```|#(?!N/A|DIV/0|VALUE|REF|NAME|NUM|NULL))")
+_REMARK = re.compile(r"\s*(%|//|```|>>>|\x1a|#(?!N/A|DIV/0|VALUE|REF|NAME|NUM|NULL))")
 # A unit in brackets stays with its name, and a no-break space between thousands with its number.
 _SPACES = re.compile(r'"[^"]*"|\S+(?:\s+[(\[][^\d+-]\S*)?', re.ASCII)
 _ONE_DECIMAL_COMMA = re.compile(r"\s*[-+]?\d[\d\xa0\u202f]*(,\d+)?([eE][-+]?\d+)?\s*$")
