@@ -15,6 +15,7 @@ SPEED = {
     "recover": verbs.recovery, "plan": verbs.planning, "peers": sweep.against_peers,
     "verbs": sweep.other_verbs, "floors": floors.against_floors, "commands": floors.commands,
     "growth": growth.tenfold, "large": growth.largest, "reading": files.reading, "export": files.exporting,
+    "help": files.help_start,
 }  # fmt: skip
 ACCURACY = {
     "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,
@@ -31,6 +32,7 @@ parser.add_argument(
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--record", type=Path, help="an .npy file of lead MLII of MIT-BIH record 100")
 parser.add_argument("--imager", type=Path, help="the folder of the Arizona block camera's .mat files")
+parser.add_argument("--release", type=Path, help="a checkout of an earlier release, to compare with")
 parser.add_argument("--print-only", action="store_true", help="leave the pages as they are")
 arguments = parser.parse_args()
 groups = {"speed": list(SPEED), "accuracy": list(ACCURACY)}

@@ -2,7 +2,6 @@
 
 import math
 import os
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -63,6 +62,8 @@ def sample_rates(inputs: Iterable[str | None]) -> set[int]:
 
 
 def _is_design(source: str) -> bool:
+    import zipfile
+
     if not (source.lower().endswith(".npz") and zipfile.is_zipfile(source)):
         return False
     try:

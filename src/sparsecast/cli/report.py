@@ -1,6 +1,5 @@
 """Results on stdout, as tables or JSON, and pictures on disk."""
 
-import json
 import math
 import re
 import sys
@@ -12,11 +11,13 @@ from typing import Any
 Row = dict[str, Any]
 
 # Terminal controls, and the marks that reverse the direction of text.
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CONTROLS = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 _UNLIMITED = 100_000  # a console's width, so that numbers are never cut to fit the terminal
 
 
 def print_json(result: Any) -> None:
+    import json
+
     print(json.dumps(_plain(result), allow_nan=False))
 
 
@@ -55,7 +56,7 @@ def _cell(name: str, value: Any) -> str:
 
 
 def _as_text(text: str) -> str:
-    return _CONTROLS.sub(lambda control: repr(control[0])[1:-1], text)
+    return re.sub(_CONTROLS, lambda control: repr(control[0])[1:-1], text)
 
 
 def recovery_facts(result: Any) -> Row:
