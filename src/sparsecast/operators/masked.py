@@ -114,6 +114,18 @@ def by_mask(kind: str, shape: Any, mask: Any) -> Operator:
     return Masked(sides, np.ravel_multi_index(natural, sides), Hadamard(mask.size))
 
 
+def frequency_counts(operator: Operator) -> tuple[str, np.ndarray] | None:
+    """For rows of a transform: its kind, and how often each frequency is read, laid out as a mask is."""
+    if not isinstance(operator, Masked | MaskedFourier) or operator.sides is None:
+        return None
+    counts = np.bincount(operator.places, minlength=operator.shape[1]).reshape(operator.sides)
+    if isinstance(operator, MaskedFourier):
+        return "fourier", counts
+    if isinstance(operator.transform, Hadamard):
+        return "hadamard", counts[np.ix_(*map(_natural_order, operator.sides))]
+    return None if operator.transform is None else ("dct", counts)
+
+
 def _natural_order(side: int) -> np.ndarray:
     """The row of Sylvester's matrix that has each number of sign changes: the Gray code, bit-reversed."""
     changes = np.arange(side)

@@ -9,6 +9,7 @@ from ..arrays import Array
 from .base import Signal
 from .empirical import Empirical, histograms
 from .mixture import Mixture
+from .scale_mixture import scale_mixtures
 
 _LEVELS = (np.arange(4000) + 0.5) / 4000
 
@@ -27,6 +28,16 @@ class Tabulated(Signal):
         """What the theory needs of `signal`, which for examples is far less than they reveal."""
         laws = [signal.mixture(own, complex_=signal.complex, smooth=False) for own in _blocks(signal)]
         return cls(laws, signal.layout, signal.power, signal.complex)
+
+    @classmethod
+    def smoothed(cls, signal: Empirical, complex_: bool) -> "Tabulated":
+        """The same with a few Gaussians for each band, which serves a penalty that ignores signs."""
+        return cls(
+            scale_mixtures(signal.coefficients, signal.layout, complex_),
+            signal.layout,
+            signal.power,
+            complex_,
+        )
 
     @classmethod
     def draws_of(

@@ -7,7 +7,7 @@ vector message passing (Rangan, Schniter and Fletcher, 2019).
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -59,19 +59,17 @@ class Settings:
     noise_var: np.ndarray
     amplitude: float
 
-    def select(self, points: np.ndarray | slice) -> "Settings":
+    def select(self, points: np.ndarray | slice) -> Self:
         varying = {name: getattr(self.ensemble, name) for name in self.ensemble.parameters}
-        ensemble = self.ensemble.replace(**{name: value[points] for name, value in varying.items()})
-        return Settings(
-            self.source.select(points),
-            self.penalty,
-            ensemble,
-            self.lam[points],
-            self.noise_var[points],
-            self.amplitude,
+        return replace(
+            self,
+            source=self.source.select(points),
+            ensemble=self.ensemble.replace(**{name: value[points] for name, value in varying.items()}),
+            lam=self.lam[points],
+            noise_var=self.noise_var[points],
         )
 
-    def in_chunks(self, compute: Callable[["Settings", slice], Array], closed_form: bool = False) -> Array:
+    def in_chunks(self, compute: Callable[[Self, slice], Array], closed_form: bool = False) -> Array:
         """`compute` on runs of settings that fit in the cache, on all cores, joined along the last axis."""
         closed_form &= self.penalty is not None and self.penalty.threshold_rule(np.ones(1)) is not None
         cost = self.source.means.size * (
@@ -86,6 +84,11 @@ class Settings:
                 return compute(self.select(points), points)
 
         return np.concatenate(map_runs(run, self.lam.size, size), axis=-1)
+
+    @property
+    def stage_lam(self) -> np.ndarray:
+        """λ as the linear stage takes it. Some cannot take the limit of 0 themselves."""
+        return self.lam
 
     def step_for(self, amplitude: Array) -> Array:
         """The step 1/γ at which the penalty shrinks by about `amplitude`."""
@@ -191,6 +194,12 @@ class Settings:
         exact = at_limit & noiseless & (mse < EXACT * self.amplitude**2)
         return FixedPoints(state, np.where(exact, 0, mse), is_only | determined)
 
-    def with_lam(self, lams: np.ndarray) -> "Settings":
+    def with_block_lams(self, lams: np.ndarray) -> Self:
+        """A single setting with its own λ for each block, as weights beside a common λ of 1."""
+        return replace(
+            self, source=replace(self.source, penalty_weights=lams[self.source.blocks]), lam=np.ones(1)
+        )
+
+    def with_lam(self, lams: np.ndarray) -> Self:
         """Each setting repeated for each λ in its row of `lams`."""
         return replace(self.select(np.repeat(np.arange(len(lams)), lams.shape[1])), lam=lams.ravel())

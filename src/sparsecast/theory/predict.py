@@ -9,9 +9,12 @@ from .. import checks
 from ..arrays import unwrap
 from ..ensembles import Ensemble
 from ..ensembles.measured import NotCoveredError, ensemble_of
+from ..ensembles.multilevel import Multilevel
 from ..operators import as_operator
-from ..penalties import Penalty, as_penalty
-from ..signals import Signal
+from ..penalties import L1, Penalty, as_penalty
+from ..signals import Empirical, Signal
+from ..signals.tabulated import Tabulated
+from .bands import BandSettings
 from .fixed_point import FixedPoints, Settings
 from .prediction import Prediction
 from .reach import best_reached_lam, reached
@@ -40,7 +43,8 @@ def predict(
 
     Args:
         signal: `Sparse`, `Blocks` or `Empirical`.
-        ensemble: An ensemble, or your own matrix or operator, which is taken at its own scale.
+        ensemble: An ensemble, or your own matrix or operator, which is taken at its own scale. A DCT, Walsh
+            or Fourier mask is predicted band by band, for an `Empirical` signal in wavelets.
         noise_var: The variance of one reading's noise, which may be 0. Give this or `snr_db`.
         snr_db: The mean power of one reading over the noise variance, in decibels.
         estimator: `"l1"`, `"l2"`, `"l0"`, any separable `Penalty`, or `"bayes"`.
@@ -83,7 +87,7 @@ def predict(
     power = np.broadcast_to(signal.power, shape)
     fields = mse, lams * scale, settings.noise_var * scale, power, settings.lam * scale, optimum.mse
     mse, lam, noise, power, best_lam, least = (unwrap(values.reshape(shape)) for values in fields)
-    return Prediction(mse, lam, noise, power, best_lam, least, replace(settings, lam=lams), state)
+    return Prediction(mse, lam, noise, power, best_lam, least, replace(settings, lam=lams), state, scale)
 
 
 def _within_reach(settings: Settings, optimum: FixedPoints, retune: bool) -> tuple[np.ndarray, ...]:
@@ -150,6 +154,18 @@ def flatten(
             "a signal known to be real, read through a complex matrix, is a real problem with twice the "
             "readings; use a real ensemble at twice the rate and half the noise_var"
         )
-    source = source_of(signal, penalty, ensemble.blocks, complex_, shape)
+    kind: Any = Settings
+    channels: int | None = ensemble.blocks
+    if isinstance(ensemble, Multilevel):
+        kind, channels, signal = BandSettings, None, _by_band(signal, penalty, complex_)
+    source = source_of(signal, penalty, channels, complex_, shape)
     ensemble = ensemble.replace(**{name: flat[name] for name in varying})
-    return Settings(source, penalty, ensemble, flat["lam"], flat["noise_var"], source.amplitude), shape
+    return kind(source, penalty, ensemble, flat["lam"], flat["noise_var"], source.amplitude), shape
+
+
+def _by_band(signal: Signal, penalty: Penalty | None, complex_: bool) -> Signal:
+    if not isinstance(penalty, L1):
+        raise NotCoveredError(
+            "through a mask, the theory covers only the l1 estimator; measure others with sparsecast.simulate"
+        )
+    return Tabulated.smoothed(signal, complex_) if isinstance(signal, Empirical) else signal

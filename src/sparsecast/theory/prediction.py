@@ -1,7 +1,7 @@
 """What `predict` returns. Whatever takes more than the fixed point itself is computed on first use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,16 +9,18 @@ import numpy as np
 from ..arrays import Array, decibels, describe, unwrap
 from ..ensembles import ScalarStage
 from ..metrics import nmse_db
+from ..penalties import L1
 from .fixed_point import EXACT, VERIFIED, Settings
 from .scalar import ScalarChannel
 from .stability import replicon_growth
+from .tuning import block_lams
 
 
 @dataclass(frozen=True)
 class OrderParameters:
     """The ensembles paper's order parameters and their conjugates, in its notation.
 
-    For a T-orthogonal matrix and a patterned signal, each gains a last axis over the blocks.
+    For a mask, or a T-orthogonal matrix and a patterned signal, each gains a last axis over the blocks.
     """
 
     m: Array
@@ -49,6 +51,7 @@ class Prediction:
     _least_mse: Array = field(repr=False)
     _settings: Settings = field(repr=False)
     _state: np.ndarray = field(repr=False)
+    _scale: float = field(repr=False)
 
     @property
     def mse_db(self) -> Array:
@@ -63,6 +66,19 @@ class Prediction:
     def block_mse(self) -> np.ndarray:
         """The error in each of the signal's blocks or bands, along a last axis."""
         return self._block_means(self._basics[0]) * (np.asarray(self.mse) != 0)[..., None]
+
+    @cached_property
+    def block_lam(self) -> np.ndarray:
+        """For l1 at one setting: the λ for each block or band, if each may have its own, of least error.
+
+        Where the best λ is the limit of 0, only their ratios have a meaning.
+        """
+        settings = self._settings
+        if not isinstance(settings.penalty, L1) or np.ndim(self.mse):
+            raise ValueError("block_lam is for the l1 estimator at one setting; give numbers, not arrays")
+        plain = replace(settings.source, penalty_weights=None)
+        unweighted = replace(settings, source=plain, penalty=settings.penalty.with_weights(None))
+        return block_lams(unweighted, self._state) * self._scale
 
     @property
     def block_slope(self) -> np.ndarray:
@@ -93,7 +109,7 @@ class Prediction:
     @property
     def effective_noise_var(self) -> Array:
         """τ: the estimator acts as if it saw each entry alone, in Gaussian noise of this variance."""
-        return self._shaped(self._settings.unpack(self._state)[1].mean(axis=0))
+        return self._shaped(self._settings.source.over_channels(self._settings.unpack(self._state)[1]))
 
     @cached_property
     def cost(self) -> Array:
@@ -106,10 +122,10 @@ class Prediction:
         settings = self._settings
         if settings.penalty is None:
             return self._shaped(_information(settings, self._state))
-        stage = self._scalar_stage
-        misfit = ((stage.mse - stage.slope * stage.noise) / stage.step).mean(axis=0)
+        stage, mean = self._scalar_stage, settings.source.over_channels
+        misfit = mean((stage.mse - stage.slope * stage.noise) / stage.step)
         with np.errstate(all="ignore"):
-            unfitted = settings.noise_var * (settings.ensemble.rate - stage.slope.mean(axis=0)) / settings.lam
+            unfitted = settings.noise_var * (settings.ensemble.rate - mean(stage.slope)) / settings.lam
         # At λ = 0 the fit is a constraint, and only the cost is left.
         return unwrap(self.cost + self._shaped(np.where(settings.lam > 0, (misfit + unfitted) / 2, 0)))
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ class Source:
     """Arrays have a first axis over components, and `masses` a last axis over settings.
 
     A *cell* is a part of the signal whose entries share one law, one penalty weight and one *channel*.
-    A channel is a block of the matrix, which has an effective noise of its own.
+    A channel is a block of the matrix, or a band that it measures in its own way, and has its own noise.
     """
 
     masses: np.ndarray  # the share of all entries that each component holds
@@ -29,6 +30,15 @@ class Source:
     @property
     def channel_count(self) -> int:
         return int(self.channels[-1]) + 1
+
+    @cached_property
+    def channel_shares(self) -> np.ndarray:
+        """The share of all entries that each channel holds, shaped (channel, setting)."""
+        return np.add.reduceat(self.masses, self._starts)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.searchsorted(self.channels, np.arange(self.channel_count))
 
     @property
     def is_zero(self) -> np.ndarray:
@@ -54,8 +64,11 @@ class Source:
         weighted = values * self.masses[:, None]
         if self.channel_count == 1:
             return weighted.sum(axis=0, keepdims=True)
-        starts = np.searchsorted(self.channels, np.arange(self.channel_count))
-        return np.add.reduceat(weighted, starts) * self.channel_count
+        return np.add.reduceat(weighted, self._starts) / self.channel_shares[:, None]
+
+    def over_channels(self, values: np.ndarray) -> np.ndarray:
+        """The mean over all entries, of values shaped (channel, setting)."""
+        return values[0] if len(values) == 1 else (values * self.channel_shares).sum(axis=0)
 
     def per_component(self, values: np.ndarray) -> np.ndarray:
         """Each channel's value for each of its components, or something that broadcasts as that."""
@@ -63,12 +76,16 @@ class Source:
 
 
 def source_of(
-    signal: Signal, penalty: Penalty | None, channels: int, complex_: bool, shape: tuple[int, ...]
+    signal: Signal, penalty: Penalty | None, channels: int | None, complex_: bool, shape: tuple[int, ...]
 ) -> Source:
-    """Cut `signal` into cells for a matrix of `channels` blocks. No penalty means the Bayes estimator."""
+    """Cut `signal` into cells for a matrix of `channels` equal blocks, or with None, one for each of its own.
+
+    No penalty means the Bayes estimator.
+    """
     weights = None if penalty is None else penalty.weights
     per_entry = weights is not None and weights.size != signal.block_count
-    if signal.synthesis is not None or (signal.layout.size == 1 and not per_entry):
+    by_band = channels is None
+    if channels is None or signal.synthesis is not None or (signal.layout.size == 1 and not per_entry):
         channels = 1  # every block of the matrix meets the same mix of coefficients
     length = math.lcm(signal.layout.size, channels, weights.size if weights is not None and per_entry else 1)
     stretches = np.arange(length) * signal.layout.size // length
@@ -94,7 +111,7 @@ def source_of(
         np.concatenate([law.variances for law in laws]),
         None if weights is None else distinct[weight],
         cells,
-        channel,
+        block if by_band else channel,
         block,
         complex_,
     )

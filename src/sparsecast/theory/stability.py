@@ -21,7 +21,7 @@ def replicon_growth(settings: Settings, state: np.ndarray, steepest: float = np.
         # The difference passes through the linear stage as the effective noise does.
         difference = np.eye(len(step))[:, :, None]
         probe = ScalarStage(step, difference, slope, squared_slope * difference)
-        growth = np.moveaxis(part.ensemble.linear_stage(probe, part.lam, 0.0)[1], -1, 0)
+        growth = np.moveaxis(part.ensemble.linear_stage(probe, part.stage_lam, 0.0)[1], -1, 0)
         finite = np.isfinite(growth).all(axis=(1, 2))
         growth = np.where(finite[:, None, None], growth, 0)
         largest = growth[:, 0, 0] if len(step) == 1 else np.linalg.eigvals(growth).real.max(axis=-1)

@@ -1,21 +1,31 @@
-"""The λ of least error."""
+"""The λ of least error: one for the whole signal, or one for each block."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 
+from ..arrays import Array
+from ..penalties import L1
 from .fixed_point import Settings
+from .scalar import ScalarChannel
+from .source import Source
 
 _COARSE = 24  # values of λ, about two to a decade
 _OFFSETS = np.linspace(-0.75, 0.75, 7)
 _FINEST_SPACING = 2e-3  # in log λ; a parabola through three such points is good to seven figures
-_SETTINGS_AT_ONCE = 2048
+_SETTINGS_AT_ONCE = 2048  # which bounds memory
+# In effective noise deviations. A full block would ask for 0, and an empty one for infinity.
+_LEAST_THRESHOLD, _LARGEST_THRESHOLD = 0.02, 6.0
+_THRESHOLDS = np.linspace(0, _LARGEST_THRESHOLD, 49)
+_ROUNDS = 40  # of the local search for weights, which mostly ends within ten
 
 #: Which fixed points may be chosen, from the trials, their states and errors, and the setting of each.
 Allowed = Callable[[Settings, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
+@singledispatch
 def optimal_lam(settings: Settings, allowed: Allowed | None = None) -> np.ndarray:
     """For each setting, the λ of least error, or NaN if no λ has a fixed point that is `allowed`."""
     points = np.arange(settings.lam.size)
@@ -62,3 +72,46 @@ def _search(settings: Settings, points: np.ndarray, allowed: Allowed | None) -> 
         )
         lam[noiseless[wins]], least[noiseless[wins]] = 0, 0
     return np.where(np.isfinite(least), lam, np.nan)
+
+
+def block_errors(source: Source, nonnegative: bool, noise: np.ndarray) -> np.ndarray:
+    """Each block's share of the error, shaped (block, threshold, noise)."""
+    plain, step = replace(source, penalty_weights=None), np.sqrt(noise) * _THRESHOLDS[:, None]
+    errors = ScalarChannel(plain, L1(nonnegative=nonnegative), step, noise).basics[0]
+    member = source.blocks == np.arange(source.blocks.max() + 1)[:, None]
+    return np.tensordot(member * source.masses[:, 0], errors, 1)
+
+
+def best_thresholds(errors: np.ndarray) -> np.ndarray:
+    return np.maximum(_THRESHOLDS[errors.argmin(axis=1)], _LEAST_THRESHOLD)
+
+
+@singledispatch
+def block_lams(settings: Settings, state: np.ndarray) -> np.ndarray:
+    """λ times each block's weight, for one setting.
+
+    Given the effective noise, each block has a best threshold of its own. Alternating with the fixed point
+    then leaves only how a block's choice changes the noise that all see, which a local search takes up.
+    """
+    from scipy.optimize import minimize
+
+    source = settings.source
+    if settings.noise_var[0] == 0 and settings.lam[0] == 0:
+        state = np.full_like(state, 2 * np.log(1e-7 * settings.amplitude))
+
+    step, noise = settings.unpack(state[:, None])
+    assert settings.penalty is not None
+    errors = block_errors(source, settings.penalty.nonnegative, noise)[..., 0]
+    thresholds = best_thresholds(errors)
+    if settings.lam[0] == 0:
+        return thresholds
+    scale = np.sqrt(noise.mean()) * settings.lam[0] / step.mean()
+
+    guess = np.log(np.r_[step / settings.lam[0], noise])[:, 0]
+
+    def log_error(trial: np.ndarray) -> Array:
+        return np.log(np.nan_to_num(settings.with_block_lams(scale * trial).solve(guess)[1][0], nan=1e300))
+
+    bounds = [(1e-3, 3 * _LARGEST_THRESHOLD)] * thresholds.size
+    options = {"maxiter": _ROUNDS, "eps": 1e-5, "ftol": 1e-7}
+    return scale * minimize(log_error, thresholds, bounds=bounds, options=options).x
