@@ -97,7 +97,12 @@ def test_masks_that_the_theory_does_not_describe_are_refused(rng):
     ]:
         with pytest.raises(sc.NotCoveredError, match=message):
             sc.predict(sc.Empirical(PICTURE), sc.operators.dct(PICTURE.shape, mask=mask), noise_var=4)
-    for kind, basis, estimator in [("hadamard", "sym8", "l1"), ("dct", "dct", "l1"), ("dct", "sym8", "l0")]:
+    for kind, basis, estimator in [
+        ("hadamard", "sym8", "l1"),
+        ("dct", "dct", "l1"),
+        ("dct", "sym8", "l0"),
+        ("dct", "sym8", sc.L1(np.arange(1, 11))),
+    ]:
         A = getattr(sc.operators, kind)(PICTURE.shape, mask=good)
         with pytest.raises(sc.NotCoveredError):
             sc.predict(sc.Empirical(PICTURE, basis), A, noise_var=4, estimator=estimator)

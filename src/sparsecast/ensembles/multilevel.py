@@ -17,6 +17,7 @@ LEAST_SLOPE = 1e-6  # R is kept this far from 0 and 1, so that the tree's subtra
 _LEAST_COARSE = 0.9  # below it, solves stray from the theory by decibels
 _SIDELOBE = 10  # times the mean: chance puts a twentieth of one percent of the energy in such peaks
 _MAX_SIDELOBES = 0.1  # of the main lobe's energy; lines have about 0.4, and the edge of a disc 0.02
+_WIDEST_WEIGHTS = 4.0  # solves keep to the theory at 7, and may be 4 dB worse at 70
 _PASSES = 12  # the cavities settle by a digit in two or three
 
 
@@ -57,6 +58,15 @@ class Multilevel(Ensemble):
         wavelets: Any = basis(self.wavelet, self.sides)
         low_pass = None if self.transform == "hadamard" else np.array(wavelets.wavelet.dec_lo)
         return AliasingTree(low_pass, len(wavelets.levels), len(self.sides), len(self.density))
+
+    @property
+    def widest_weights(self) -> float:
+        """The largest ratio between two bands' λ that the tree describes.
+
+        Wavelets wrap around where the DCT reflects, which leaves a few directions at the borders almost
+        unmeasured. Very uneven weights let those grow.
+        """
+        return _WIDEST_WEIGHTS if self.transform == "dct" and self.wavelet not in ("haar", "db1") else np.inf
 
     @property
     def rank(self) -> Array:

@@ -23,6 +23,7 @@ _LONGEST_MOVE = 1.5  # in nats
 _START_SHARE = 0.02  # of the power: a typical error
 _LEAST_LAM = 1e-4  # of the amplitude: it stands for λ = 0, and leaves the linear stage its digits
 _LEAST_NOISE = 3e-3  # of the amplitude: under less noise, the error hardly depends on λ
+_TIE = 1e-3  # a band whose error changes by less than this keeps the common λ
 _TRIED = 7  # values of λ, about an octave apart
 
 
@@ -104,7 +105,11 @@ def _(settings: BandSettings, state: np.ndarray) -> np.ndarray:
     A band with a small λ also takes in its neighbours' aliases, so the choice is tried part of the way too.
     """
     grid, errors = settings.swept()
-    common, each = _lowest(grid, errors.sum(axis=0)), _lowest(np.tile(grid, (len(errors), 1)), errors[:, 0])
+    common = _lowest(grid, errors.sum(axis=0))
+    closeness = 1 + _TIE * (grid - np.log(common)) ** 2
+    each = _lowest(np.tile(grid, (len(errors), 1)), errors[:, 0] * closeness)
+    reach = settings.ensemble.widest_weights**0.5 * (1 - _TIE)
+    each = np.clip(each, common / reach, common * reach)
     choices = [common * (each / common) ** share for share in (0, 0.5, 1)]
     return choices[np.nanargmin([settings.with_block_lams(lams).solve().mse[0] for lams in choices])]
 

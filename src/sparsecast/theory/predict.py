@@ -157,15 +157,27 @@ def flatten(
     kind: Any = Settings
     channels: int | None = ensemble.blocks
     if isinstance(ensemble, Multilevel):
-        kind, channels, signal = BandSettings, None, _by_band(signal, penalty, complex_)
+        kind, channels, signal = BandSettings, None, _by_band(signal, penalty, ensemble)
     source = source_of(signal, penalty, channels, complex_, shape)
     ensemble = ensemble.replace(**{name: flat[name] for name in varying})
     return kind(source, penalty, ensemble, flat["lam"], flat["noise_var"], source.amplitude), shape
 
 
-def _by_band(signal: Signal, penalty: Penalty | None, complex_: bool) -> Signal:
+def _by_band(signal: Signal, penalty: Penalty | None, ensemble: Multilevel) -> Signal:
     if not isinstance(penalty, L1):
         raise NotCoveredError(
             "through a mask, the theory covers only the l1 estimator; measure others with sparsecast.simulate"
         )
-    return Tabulated.smoothed(signal, complex_) if isinstance(signal, Empirical) else signal
+    if (
+        penalty.weights is not None
+        and penalty.weights.max() / ensemble.widest_weights > penalty.weights.min()
+    ):
+        raise NotCoveredError(
+            f"through a DCT mask, the theory covers weights that differ at most {ensemble.widest_weights:g}-fold; "
+            "measure others with sparsecast.simulate"
+        )
+    return (
+        Tabulated.smoothed(signal, signal.complex or ensemble.complex)
+        if isinstance(signal, Empirical)
+        else signal
+    )
