@@ -196,7 +196,7 @@ def draw(seed, plain):
 
     form = rng.choice(["lam"] * 4 + ["zero"] + ["residual"] * (loss == "squared"))
     clean, weights = A @ x, np.ones(len(A))
-    level = 10 ** rng.uniform(-4 if plain else -2, -1) * np.linalg.norm(clean) / clean.size**0.5
+    level = 10 ** rng.uniform(-4 if plain else -2, -1) * (np.linalg.norm(clean) or 1) / clean.size**0.5
     y = clean + level * rng.standard_normal(clean.shape) * (form != "zero")
     if loss == "poisson" and form != "zero":
         y = rng.poisson(10 * np.maximum(clean, 0)) / 10

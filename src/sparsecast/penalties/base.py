@@ -41,6 +41,8 @@ class Penalty:
     joins_columns = False
     #: Whether c is a weighted count of the non-zeros, so that a search over supports can minimise it.
     counts_nonzeros = False
+    #: Whether c is a norm, so that `removed` is a projection onto the dual ball.
+    is_norm = False
     #: Whether `prox` works in single precision when its arguments are.
     keeps_precision = False
 

@@ -66,7 +66,7 @@ class GroupNorm(Penalty):
     `weights` has one entry for each group, or for each of the equally long runs of groups.
     """
 
-    convex = has_conjugate = keeps_precision = True
+    convex = has_conjugate = is_norm = keeps_precision = True
     separable = False
 
     def __init__(self, layout: tuple[int, int, int] | None = None, labels: np.ndarray | None = None) -> None:

@@ -67,10 +67,9 @@ class Term:
         """What the cost's proximal map takes off v. For a norm it is a projection onto the dual ball."""
         return self.cost.removed(v, step * self.weight)
 
-    def ascend(self, p: np.ndarray, x: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
-        """The multiplier after a proximal step of length 1 / `step` from p along K x, and Kᴴ of it."""
-        p = self.removed(self.of(x) + step * p, step) / step
-        return p, self.adjoint(p)
+    def dual_prox(self, p: np.ndarray, step: float) -> np.ndarray:
+        """The proximal map of the conjugate, with a step of 1 / `step`, by Moreau's identity."""
+        return self.removed(p, 1.0) if self.cost.is_norm else self.removed(p * step, step) / step
 
     @cached_property
     def squared_norm(self) -> float:

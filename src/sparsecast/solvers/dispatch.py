@@ -1,13 +1,12 @@
 """The methods in the order in which they are tried. Each says which problems it is meant for."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from ..arrays import Array, energy
-from . import douglas_rachford, interior, lasso, proximal_gradient, vamp
+from . import douglas_rachford, head_start, interior, lasso, proximal_gradient, vamp
 from .problem import Problem
 from .run import Method, OutOfTimeError, Reporter, Run, lazy, try_start
 
@@ -30,8 +29,15 @@ def _splitting(iterations: int, certified: bool = True) -> Method:
     )
 
 
-def _gradient(supports: Callable[[Problem], bool], iterations: int) -> Method:
-    return Method(supports, partial(proximal_gradient.proximal_gradient, iterations=iterations))
+def _suits_linearised(problem: Problem) -> bool:
+    """Message passing is quicker on operators that have no grid, and so probably mix well."""
+    return not (problem.is_batched and problem.operator.sides is None) and douglas_rachford.suits_linearising(
+        problem
+    )
+
+
+def _suits_gradient(problem: Problem) -> bool:
+    return proximal_gradient.supports(problem) and _suits_linearised(problem)
 
 
 METHODS = [
@@ -41,19 +47,25 @@ METHODS = [
     ),
     *lasso.FAST_PATHS,
     Method(_may_start_solved, try_start),
-    _gradient(proximal_gradient.is_first_choice, 2000),
+    Method(_suits_gradient, partial(proximal_gradient.proximal_gradient, iterations=2000)),
+    Method(
+        lambda problem: head_start.supports(problem) and _suits_linearised(problem), head_start.head_start
+    ),
+    Method(
+        _suits_linearised, partial(douglas_rachford.douglas_rachford, iterations=3000, is_linearised=True)
+    ),
     lasso.SHUFFLED,
     Method(lambda problem: vamp.supports(problem) and not lasso.has_own_start(problem), vamp.vamp),
     lasso.EXACT,
     _splitting(500, certified=False),
-    _splitting(300),
+    Method(lambda problem: interior.is_quick(problem) and problem.penalty.has_conjugate, _splitting(300).run),
     Method(interior.is_quick, interior.interior),
 ]
 LAST_RESORTS = [
     _splitting(3000),
     Method(lambda problem: interior.supports(problem) and not interior.is_quick(problem), interior.interior),
     _splitting(30_000),
-    _gradient(proximal_gradient.supports, 50_000),
+    Method(proximal_gradient.supports, proximal_gradient.proximal_gradient),
 ]
 
 

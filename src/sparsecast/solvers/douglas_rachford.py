@@ -18,9 +18,16 @@ _LONGEST_EPOCH = 0.36  # of all the iterations so far
 
 
 def supports(problem: Problem) -> bool:
-    if not (problem.is_least_squares or problem.penalty.has_conjugate):
+    return problem.is_least_squares or problem.penalty.has_conjugate
+
+
+def suits_linearising(problem: Problem) -> bool:
+    """Whether the linear stage would otherwise need conjugate gradients, and can do without."""
+    operator = problem.operator
+    if operator.is_dense or not problem.penalty.has_conjugate or problem.workspace.resolvent.is_exact:
         return False
-    return problem.penalty.has_prox or all(term.spectrum is not None for term in problem.terms)
+    # One huge eigenvalue, such as the mean of 0/1 masks, would make every step tiny.
+    return operator.norm_bound() < np.inf or problem.workspace.resolvent.outlier is None
 
 
 class _Epoch:
@@ -54,10 +61,12 @@ class _Epoch:
         )
 
 
-def douglas_rachford(run: Run, iterations: int) -> None:
-    state = (Splitting if run.problem.penalty.has_prox else Consensus)(run)
+def douglas_rachford(run: Run, iterations: int, is_linearised: bool = False) -> None:
+    state = (Splitting if run.problem.penalty.has_prox else Consensus)(run, is_linearised)
     # Epochs magnify the error of conjugate gradients, so they need an exact resolvent.
-    plain = state.plain_iterations if run.problem.workspace.resolvent.is_exact else iterations
+    plain = (
+        state.plain_iterations if is_linearised or run.problem.workspace.resolvent.is_exact else iterations
+    )
     epoch, is_over, checked, next_check = None, True, 0, state.next_check(0, 1 / run.tol)
     for iteration in range(1, iterations + 1):
         points = state.prior_stage()

@@ -46,7 +46,8 @@ def interior(run: Run) -> None:
     matrices = [problem.operator.toarray(), *(term.matrix(n) for term in problem.terms)]
     matrices = [_real_form(matrix, problem.is_real) for matrix in matrices]
     for row in run.pending[:, None]:
-        _solve_one(run, row, matrices)
+        with np.errstate(all="ignore"):  # μ may outrun float64, and the iterate is then refused
+            _solve_one(run, row, matrices)
 
 
 def _real_form(matrix: Any, is_real: bool) -> Any:
@@ -116,6 +117,8 @@ def _central_path(
         pairs = list(zip(pieces, images, strict=True))
         descent: Array = -sum(piece.matrix.T @ piece.gradient(z, mu) for piece, z in pairs)
         hessian: Array = sum(piece.hessian(z, mu) for piece, z in pairs)
+        if not np.isfinite(descent @ hessian).all():
+            return
         move = _solve(hessian, descent)
         changes = [piece.matrix @ move for piece in pieces]
         length = _step_length(pieces, images, changes, mu)

@@ -16,25 +16,11 @@ _STEP_MARGIN = 1.1  # over the largest curvature met so far
 _FIRST_CHECK = 20
 _SINGLE_PRECISION_GAP = 1e-3  # below it, float32's rounding of the gradient shows in the certificate
 _SINGLE_PRECISION_LAM = 1e-5  # over the largest gradient; a weaker penalty would drown in rounding
-_MAX_SWEEPS = 32
+_STALLED = 0.7  # a gap that keeps this share from one check to the next
 
 
 def supports(problem: Problem) -> bool:
-    return problem.misfit.loss.is_smooth and (problem.penalty.has_prox or problem.penalty.has_conjugate)
-
-
-def is_first_choice(problem: Problem) -> bool:
-    """Whether splitting would need conjugate gradients in every iteration, or cannot run at all."""
-    if not (supports(problem) and problem.penalty.has_conjugate):
-        return False
-    if any(term.spectrum is None for term in problem.terms):
-        return True
-    operator = problem.operator
-    if operator.is_dense or (problem.is_batched and operator.sides is None):  # message passing is quicker
-        return False
-    resolvent = problem.workspace.resolvent
-    # One huge eigenvalue, such as the mean of 0/1 masks, would make every gradient step tiny.
-    return not resolvent.is_exact and (operator.norm_bound() < np.inf or resolvent.outlier is None)
+    return problem.misfit.loss.is_smooth and problem.penalty.has_prox
 
 
 def proximal_gradient(run: Run, iterations: int = 50_000) -> None:
@@ -73,31 +59,6 @@ class _Smooth:
         return float(new - old)
 
 
-class _DualAscent:
-    """The proximal map of a sum of terms, by sweeps of ascent on each term's multiplier in turn.
-
-    The multipliers carry over from one call to the next, so few sweeps are needed, and the fixed point is
-    exact.
-    """
-
-    def __init__(self, problem: Problem, x: np.ndarray, multipliers: list[np.ndarray] | None) -> None:
-        self.terms, self.sweeps = problem.terms, 1
-        self.norms = [term.squared_norm for term in self.terms]
-        self.multipliers = (
-            [like(p, x) for p in multipliers] if multipliers else [0 * t.of(x) for t in self.terms]
-        )
-        self._forces = [term.adjoint(p) for term, p in zip(self.terms, self.multipliers, strict=True)]
-
-    def prox(self, v: np.ndarray, step: np.ndarray) -> np.ndarray:
-        size = float(step[0, 0])
-        x = v - size * sum(self._forces)
-        for _ in range(self.sweeps):
-            for k, (term, norm) in enumerate(zip(self.terms, self.norms, strict=True)):
-                self.multipliers[k], force = term.ascend(like(self.multipliers[k], x), x, size * norm)
-                x, self._forces[k] = x - size * (force - self._forces[k]), force
-        return x
-
-
 def _descend(run: Run, row: np.ndarray, iterations: int) -> None:
     problem = run.problem.select(row)
     penalty, loss, lam, x = problem.penalty, _Smooth(problem), problem.lam, take_rows(run.x, row)
@@ -105,15 +66,12 @@ def _descend(run: Run, row: np.ndarray, iterations: int) -> None:
         x, curvature = _start(problem, loss, x, run.gap[row[0]])
     else:  # the step decides which points are stationary, so it is the one that they are judged by
         curvature = problem.workspace.largest_eigenvalue
-    ascent = None if penalty.has_prox else _DualAscent(problem, x, run.multipliers)
     previous, streak, checked, next_check, least = x, 0, 0, _FIRST_CHECK, np.inf
     image = previous_image = loss.image(x)
     for iteration in range(1, iterations + 1):
         momentum = streak / (streak + 3)
         ahead, ahead_image = x + momentum * (x - previous), image + momentum * (image - previous_image)
-        trial = (ascent or penalty).prox(
-            ahead + loss.descent(ahead_image) / curvature, column(lam / curvature, x)
-        )
+        trial = penalty.prox(ahead + loss.descent(ahead_image) / curvature, column(lam / curvature, x))
         trial_image, move = loss.image(trial), trial - ahead
         bend, size = loss.bend(move, ahead_image, trial_image), float(energy(move)[0])
         rounding = (1e-10 if is_single(x) else 1e-26) * float(energy(trial)[0])
@@ -129,18 +87,13 @@ def _descend(run: Run, row: np.ndarray, iterations: int) -> None:
             previous, previous_image, x, image = x, image, trial, trial_image
         if iteration not in (next_check, iterations) and not run.is_late:
             continue
-        multipliers = None if ascent is None else list(ascent.multipliers)
-        steps = [float(lam[0] / curvature)] * len(problem.costs)
-        candidate = cast(x) if multipliers is None else problem.tidied(cast(x), multipliers, steps)
-        gap = run.submit(NAME, row, candidate, iteration - checked, multipliers=multipliers).gap[0]
+        gap = run.submit(NAME, row, cast(x), iteration - checked).gap[0]
         if not gap > run.tol:
             return
-        is_stalled, least = gap > 0.7 * least, min(gap, least)
+        is_stalled, least = gap > _STALLED * least, min(gap, least)
         if is_single(x) and (gap < _SINGLE_PRECISION_GAP or is_stalled):
             x, previous = cast(x), cast(previous)
             image, previous_image = loss.image(x), loss.image(previous)
-        if ascent is not None and is_stalled:
-            ascent.sweeps = min(2 * ascent.sweeps, _MAX_SWEEPS)
         checked, next_check = iteration, iteration + max(_FIRST_CHECK, iteration // 4)
 
 

@@ -8,13 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import TINY, energy, probe_rng, standard_normal
+from ..arrays import TINY
 from ..operators.columnwise import resolvent_of
 from ..operators.core import Operator
 from ..operators.resolvent import Resolvent
-
-_POWER_STEPS = 30
-_NORM_MARGIN = 1.05  # the power method nears the norm from below
 
 
 class Workspace:
@@ -42,10 +39,6 @@ class Workspace:
 
     @cached_property
     def largest_eigenvalue(self) -> float:
-        """An estimate of ‖A‖² from slightly above, which needs no factorisation."""
-        if self.operator.gram is not None:
-            return float(self.operator.gram.eigenvalues.max()) + TINY
-        vector = standard_normal(probe_rng(), self.operator.shape[1], self.operator.is_complex)
-        for _ in range(_POWER_STEPS):
-            vector = self.operator.normal(vector / np.sqrt(energy(vector) + TINY))
-        return _NORM_MARGIN * float(np.sqrt(energy(vector))) + TINY
+        """‖A‖², or a bound on it if that saves products."""
+        bound = self.operator.norm_bound()
+        return (bound if bound < np.inf else self.resolvent.largest) + TINY

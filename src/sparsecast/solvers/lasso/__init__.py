@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ...operators.columnwise import Columnwise
 from ...operators.transforms import Subsampled
 from ...penalties import ElasticNet
+from ...penalties.groups import GroupNorm
 from ..problem import Problem
 from ..run import Method, lazy
 from .net import net
@@ -50,6 +52,17 @@ def _suits_amp(problem: Problem) -> bool:
     return problem.lam.size > 1 or not _has_few_candidates(problem)
 
 
+def _suits_group_amp(problem: Problem) -> bool:
+    """Groups are of columns of one signal, or of one row across several."""
+    norm, operator = problem.penalty, problem.operator
+    if not (isinstance(norm, GroupNorm) and problem.is_least_squares and problem.is_real):
+        return False
+    if isinstance(operator, Columnwise):
+        operator = operator.inner
+        return operator.is_dense and norm.layout[2] == operator.shape[1]
+    return operator.is_dense
+
+
 def _has_few_candidates(problem: Problem) -> bool:
     """Whether so few columns' correlations exceed λ that it is not worth converting the whole matrix."""
     matrix, y = problem.operator.matrix, problem.readings[0]
@@ -90,6 +103,7 @@ FAST_PATHS = [
         lambda p: _is_sparse(p) and _is_short(p), lazy("lasso.coordinate", "coordinate_descent", rounds=5)
     ),
     Method(lambda p: _is_sparse(p) and not _is_short(p), lazy("lasso.coordinate", "coordinate_descent")),
+    Method(_suits_group_amp, lazy("lasso.group_amp", "group_amp")),
     Method(_suits_amp, lazy("lasso.amp", "amp")),
     Method(lambda p: _is_tiny(p) or (_is_stored(p) and _has_columns(p)), _homotopy),
 ]

@@ -17,7 +17,7 @@ from .net import net
 from .quantised import quantised_columns
 
 NAME = "message passing"
-_ROUNDS = 12
+ROUNDS = 12
 _MANY_SIGNALS = 8
 
 
@@ -40,7 +40,7 @@ def _refine(run: Run) -> None:
     rows, cold = run.pending, not run.is_warm
     x, steps, accuracy = run.x[rows] * norms, np.ones(rows.size), 0.5 * run.tol
     gradients = np.zeros_like(x) if cold else run.submit(NAME, rows, run.x[rows], 0).gradient * scales
-    for _ in range(_ROUNDS):
+    for _ in range(ROUNDS):
         problem, spent = run.problem.select(rows), np.zeros(rows.size, np.int64)
         readings, gradients = np.ascontiguousarray(problem.readings), np.ascontiguousarray(gradients)
         signals = Signals(readings, problem.lam, gradients, x, steps, spent)

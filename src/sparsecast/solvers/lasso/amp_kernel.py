@@ -12,11 +12,12 @@ import numpy as np
 
 from ...jit import kernel
 
-_MAX_ITERATIONS = 1500
-_PATIENCE = 150
-_RESOLUTION = 3e-5  # of the 16-bit copy
+MAX_ITERATIONS = 1500
+PATIENCE = 150
+RESOLUTION = 3e-5  # of the 16-bit copy
+_SHARED_BLOCK = 16  # columns that stay in the first-level cache while several signals use them
 _LEEWAY = 0.1  # how far b may stray from the theory's, to keep the fixed point exact
-_WARINESS = 1.2  # an entry's gradient is taken to move by at most this many times the mean
+WARINESS = 1.2  # an entry's gradient is taken to move by at most this many times the mean
 
 
 class Columns(NamedTuple):
@@ -70,7 +71,7 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
         momentum = 1 - _slack(min(support / m, 0.99), t)
         clock, least, least_at = 0.0, np.inf, 0
         signals.steps[signal] = 0
-        for iteration in range(_MAX_ITERATIONS):
+        for iteration in range(MAX_ITERATIONS):
             # An entry that stays at zero is looked at again only once z has drifted far enough to lift it.
             count = 0
             for j in range(n):
@@ -106,8 +107,8 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
             next_s = 1 + momentum * s
             if cold:
                 noise, onsager = np.sqrt(power / m) * unit / level + 1e-300, 1 - _slack(support / m, t)
-                momentum, next_s = _steer(s, onsager, noise, safe_threshold * 0.99**iteration)
-            is_still = largest_change <= max(accuracy * level * t, _RESOLUTION * largest_move)
+                momentum, next_s = steer(s, onsager, noise, safe_threshold * 0.99**iteration)
+            is_still = largest_change <= max(accuracy * level * t, RESOLUTION * largest_move)
             if iteration and is_still and abs(momentum * s + 1 - next_s) < 1e-9 * s:
                 signals.steps[signal] = t
                 break
@@ -115,19 +116,19 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
                 t = 1.6 * (1 + momentum) * change / bend  # the matrix is stiffer than a Gaussian one
             if change < 0.5 * least:
                 least, least_at = change, iteration
-            if not (t > 0.1 and iteration < least_at + _PATIENCE):
+            if not (t > 0.1 and iteration < least_at + PATIENCE):
                 break
             drift = 0.0
             for i in range(m):
                 updated = drive[i] - fit[i] + momentum * z[i]
                 drift += (updated - z[i]) ** 2
                 z[i] = updated
-            clock += _WARINESS * np.sqrt(drift / m) * unit + max(s - next_s, 0) * level
+            clock += WARINESS * np.sqrt(drift / m) * unit + max(s - next_s, 0) * level
             s = next_s
 
 
 @kernel
-def _steer(s: float, onsager: float, noise: float, least_threshold: float) -> tuple[float, float]:
+def steer(s: float, onsager: float, noise: float, least_threshold: float) -> tuple[float, float]:
     """b and the next s, given the theory's b and the noise's deviation over λ."""
     # The plain recursion s ← 1 + b s oscillates at low rates. This is Newton's step instead.
     next_s = s + (1 + onsager * s - s) / (1 + max(onsager, 0.1) * min((s / noise) ** 2, 6.0))
@@ -173,3 +174,31 @@ def _accumulate(
                 + r * np.float32(columns[c, i])
                 + s * np.float32(columns[d, i])
             )
+
+
+@kernel
+def correlate(columns: np.ndarray, chosen: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Each row of z times each of the chosen columns."""
+    count, block = chosen.size, _SHARED_BLOCK
+    padded, out = np.zeros(count + 4, np.uint32), np.empty((len(z), count + 4), np.float32)
+    padded[:count] = chosen
+    for first in range(0, count, block):
+        for row in range(len(z)):
+            _correlate(columns, padded, first, min(block, count - first), z[row], out[row, first:])
+    return out[:, :count]
+
+
+@kernel
+def combine(columns: np.ndarray, chosen: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """For each row of `amounts`, that mixture of the chosen columns."""
+    block, out = _SHARED_BLOCK, np.zeros((len(amounts), columns.shape[1]), np.float32)
+    places, own = np.zeros(block + 4, np.uint32), np.zeros(block + 4, np.float32)
+    for first in range(0, chosen.size, block):
+        size = min(block, chosen.size - first)
+        for k in range(size):
+            places[k] = chosen[first + k]
+        for row in range(len(amounts)):
+            for k in range(size):
+                own[k] = amounts[row, first + k]
+            _accumulate(columns, places, size, own, out[row])
+    return out
