@@ -173,8 +173,8 @@ def _by_band(signal: Signal, penalty: Penalty | None, ensemble: Multilevel) -> S
         and penalty.weights.max() / ensemble.widest_weights > penalty.weights.min()
     ):
         raise NotCoveredError(
-            f"through a DCT mask, the theory covers weights that differ at most {ensemble.widest_weights:g}-fold; "
-            "measure others with sparsecast.simulate"
+            f"through a DCT mask, the theory covers weights that differ at most {ensemble.widest_weights:g}"
+            "-fold; measure others with sparsecast.simulate"
         )
     return (
         Tabulated.smoothed(signal, signal.complex or ensemble.complex)
