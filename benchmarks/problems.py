@@ -41,7 +41,9 @@ def draw(seed, largest=65_536, photographs=PHOTOGRAPHS):
     """Sizes, rates and SNRs are uniform in their logarithms. A transform stops at rate 1."""
     rng = np.random.default_rng([seed, 13])
     operator, signal = OPERATORS[seed % len(OPERATORS)], SIGNALS[rng.integers(len(SIGNALS))]
-    n = round(math.exp(rng.uniform(math.log(10), math.log(min(largest, 2048) if operator in _STORED else largest))))
+    n = round(
+        math.exp(rng.uniform(math.log(10), math.log(min(largest, 2048) if operator in _STORED else largest)))
+    )
     rate, snr_db = math.exp(rng.uniform(math.log(0.1), math.log(3))), rng.uniform(5, 60)
     x = _signal(signal, n, rng, photographs)
     A = _operator(operator, x.shape, rate, rng)
@@ -98,7 +100,9 @@ def _operator(kind, shape, rate, rng):
         offsets = np.indices([min(2 * math.ceil(4 * width) + 1, (side - 1) | 1) for side in shape])
         squares = sum((own - own.max() / 2) ** 2 for own in offsets)
         kernel = np.exp(-squares / (2 * width**2))
-        return sc.operators.convolution(kernel / kernel.sum(), shape, boundary=rng.choice(["wrap", "reflect"]))
+        return sc.operators.convolution(
+            kernel / kernel.sum(), shape, boundary=rng.choice(["wrap", "reflect"])
+        )
     centre = np.reshape([side // 2 * (kind == "k-space") for side in shape], (-1, *[1] * len(shape)))
     radius = np.sqrt(np.sum((np.indices(shape) - centre) ** 2, axis=0))
     priority = {
@@ -114,7 +118,7 @@ def _operator(kind, shape, rate, rng):
 
 
 def one_line_errors(problem):
-    """The mean squared error of least squares, zero filling, ridge at its best λ and the LASSO by validation."""
+    """The mean squared errors of least squares, zero filling, the best ridge and the validated LASSO."""
     A, x, y = problem.A, problem.x.ravel(), problem.y
     if isinstance(A, np.ndarray) or x.size <= 1024:
         estimates = _with_a_matrix(A if isinstance(A, np.ndarray) else A.toarray(), y)

@@ -36,6 +36,7 @@ from .planning import load as load
 from .planning import max_density as max_density
 from .planning import max_noise as max_noise
 from .planning.plan import plan as plan
+from .recovery import Prior as Prior
 from .recovery import Recovery as Recovery
 from .recovery import TooFewReadingsWarning as TooFewReadingsWarning
 from .recovery.recover import recover as recover

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from ..arrays import energy
+from ..message_passing import MessagePassing, SpectralStage
 from ..operators import Operator
 from ..operators.resolvent import Resolvent
 from ..penalties import Penalty
 from ..signals import Mixture, Signal
-from ..solvers.message_passing import MessagePassing
 from ..solvers.posing import Posed
 from ..solvers.problem import Problem
 from ..solvers.solve import solve_posed
@@ -75,4 +75,5 @@ def _posterior_mean(
         ]
         return np.hstack([p.mean for p in posteriors]), np.hstack([p.variance for p in posteriors]) / tau
 
-    return MessagePassing(Resolvent(operator), readings, denoise, noise_var, blocks=blocks).run(300, 1e-2).x
+    stage = SpectralStage(Resolvent(operator), readings, noise_var, blocks=blocks)
+    return MessagePassing(stage, denoise).run(300, 1e-2).x

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import checks, operators
-from ..progress import progress_bar
+from ..progress import status_line
 from ..recovery import Recovery
 from ..recovery.recover import recover as recover_signal
 from .espirit import sensitivities
@@ -36,14 +36,14 @@ def recover(
         mask: The points to use, of the image's shape. By default, those where any coil is not zero.
         maps: The coils' sensitivities, of shape (coils, *shape). By default, those of `coil_maps`.
         coil_axis: Where the coils are in `kspace`, if they are not first.
-        progress: Whether to show a progress bar. By default, only on a terminal.
+        progress: Whether to show what is being done. By default, only on a terminal.
     """
     scan = Scan.of(kspace, mask, coil_axis)
-    with progress_bar("Recovering the image", 2, progress) as show:
+    with status_line(progress) as report:
+        report("learning the coil maps")
         maps = _learned_maps(scan) if maps is None else _checked_maps(maps, scan)
-        show(1)
-        operator = operators.coils(maps[scan.is_live], scan.mask)
-        return recover_signal(operator, scan.readings.ravel(), shape=scan.mask.shape)
+    operator = operators.coils(maps[scan.is_live], scan.mask)
+    return recover_signal(operator, scan.readings.ravel(), progress=progress)
 
 
 def _learned_maps(scan: Scan) -> np.ndarray:

@@ -158,3 +158,13 @@ def checked_system(A: Any, y: Any, real: bool) -> tuple[Operator, Array, bool]:
     if real:
         return *for_real_signals(operator, rows), several
     return operator, cast(rows, to_complex=operator.is_complex), several
+
+
+def unmasked(y: Any) -> tuple[Any, np.ndarray | None]:
+    """y with zeros for its masked readings, and which rows are not masked."""
+    if not (isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y) and y.ndim):
+        return y, None
+    missing = np.ma.getmaskarray(y).reshape(len(y), -1)
+    if np.any(missing != missing[:, :1]):
+        raise ValueError("y's columns have different readings masked; take each column on its own")
+    return y.filled(0), ~missing[:, 0]

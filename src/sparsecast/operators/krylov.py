@@ -14,7 +14,12 @@ _BREAKDOWN = 1e-7  # a coupling this small, beside the eigenvalues, closes the K
 
 
 def conjugate_gradients(
-    apply: Map, rows: Array, guess: Array, accuracy: float, precondition: Map = lambda v: v
+    apply: Map,
+    rows: Array,
+    guess: Array,
+    accuracy: float,
+    precondition: Map = lambda v: v,
+    steps: int = _MAX_STEPS,
 ) -> Array:
     """Cut the residual of each row's `guess` by `accuracy` (Hestenes and Stiefel, 1952)."""
     solution = namespace(rows).zeros_like(rows) if guess is None else guess
@@ -22,7 +27,7 @@ def conjugate_gradients(
     direction = precondition(residual)
     size = inner(residual, direction)
     goal = max(accuracy, _SINGLE_ACCURACY * is_single(rows)) ** 2 * size
-    for _ in range(_MAX_STEPS):
+    for _ in range(steps):
         if np.all(size <= goal):
             break
         image = apply(direction)

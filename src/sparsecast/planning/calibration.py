@@ -10,7 +10,8 @@ from ..experiments import Simulation
 from ..experiments.trials import levels_db
 from ..metrics import nmse_db
 from ..parallel import as_worker, one_blas_thread, thread_map
-from ..recovery.recover import choose
+from ..recovery.choice import choose
+from ..recovery.priors import named
 from ..recovery.task import Task
 from ..signals import Empirical
 from .brief import Brief
@@ -80,8 +81,13 @@ class Calibration:
             A = Schedule.draw(brief.n, m, 1, brief.patterns, signal.complex, rng).operator(brief.gain(m))
             noise = brief.gain(m) * brief.noise_var(m) ** 0.5 * standard_normal(rng, (1, m), signal.complex)
             with as_worker():
-                found = choose(Task(A, A @ x + noise, sides, "C", None, False), self.basis, check_error=False)
-            return float(energy(found.estimate.x[0] - x)) / brief.n, float(energy(x)) / brief.n, found.basis
+                task = Task(A, A @ x + noise, sides)
+                found = choose(task, named(self.basis, task))
+                return (
+                    float(energy(found.x[0] - x)) / brief.n,
+                    float(energy(x)) / brief.n,
+                    found.leader.prior.name,
+                )
 
         with one_blas_thread():
             return thread_map(trial, range(count))

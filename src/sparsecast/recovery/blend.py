@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..arrays import probe_rng
-from ..operators.bases import flatten, unflatten
 from .task import Task
 
 #: Takes a stack of signals or images and each one's noise deviation, and gives several estimates of each.
@@ -15,14 +14,19 @@ Members = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _NUDGE = 0.05  # of the probe, in noise deviations
 _PROBED_ENTRIES = 2**13  # a short signal gets several probes, to steady its slope
 # A posterior mean has error τ · slope, on which the noise and error estimates rest. Shrinkage filters have a
-# slope about this much steeper for their error, as measured on PyWavelets' photographs and ECG.
-_STEEPNESS = 1.4
+# steeper slope for their error, by this factor in its odds, as measured on PyWavelets' photographs and ECG.
+_STEEPNESS = 1.55
+_OVERSHOOT = 1.5  # the most by which a good denoiser's move is longer than its slope foretells
+_MOST_SLOPE = 0.95
 #: Noise below this share of the left-out error cannot be told from detail that was missed.
 LEAST_NOISE_SHARE = 0.05
 
 
 class Blend:
-    """The mix of `members` that best predicts left-out readings. Slopes are measured with a random nudge."""
+    """The mix of `members` that best predicts left-out readings.
+
+    Slopes are measured with a random nudge (Ramani, Blu and Unser, 2008; Metzler, Maleki and Baraniuk, 2016).
+    """
 
     def __init__(self, members: Members, task: Task) -> None:
         self.members, self.task = members, task
@@ -38,25 +42,34 @@ class Blend:
     def _on_real(self, r: np.ndarray, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         estimates, slopes = self._probe(r, sigma)
         # Each member's move away from r, stretched until nothing of r's own noise is left in the result.
+        # One that keeps nearly all the noise cannot be stretched truly, and falls back on the mean.
+        keeps_all = slopes > _MOST_SLOPE
+        estimates = np.where(keeps_all[..., None], r.mean(axis=1, keepdims=True), estimates)
+        slopes = np.where(keeps_all, 0, slopes)
         moves = (estimates - r) / (1 - slopes[..., None])
         weights = self._weights((moves / sigma).reshape(len(moves), -1))
-        slope = 1 - 1 / (weights @ (1 / (1 - slopes)))[:, None]
-        slope = np.minimum(slope / _STEEPNESS, (1 - LEAST_NOISE_SHARE) * self.task.rate)
-        return r + (1 - slope) * np.tensordot(weights, moves, 1), slope
+        move = np.tensordot(weights, moves, 1)
+        # The anchor's error, over the noise's: by the slope, unless the move is too long for that.
+        odds = (weights @ (slopes / (1 - slopes)))[:, None] / _STEEPNESS
+        if self.task.noise_var is None:
+            most = (1 - LEAST_NOISE_SHARE) * self.task.rate
+            odds = np.minimum(odds, most / (1 - most))
+        odds = np.maximum(odds, np.mean((move / sigma) ** 2, axis=1, keepdims=True) / _OVERSHOOT - 1)
+        return r + move / (1 + odds), odds / (1 + odds)
 
     def _probe(self, r: np.ndarray, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each member's estimates, and their mean slopes."""
-        (count, n), sides, order = r.shape, self.task.sides, self.task.order
+        count, n = r.shape
         if self.probes is None:
             repeats = int(np.clip(_PROBED_ENTRIES // r.size, 1, 8))
             self.probes = probe_rng().choice([-1.0, 1.0], (repeats, count, n))
-        stack = np.r_[r[None], r + _NUDGE * sigma * self.probes].reshape(-1, n)
-        outputs = self.members(unflatten(stack, sides, order), np.tile(sigma[:, 0], len(stack) // count))
-        outputs = flatten(outputs, sides, order).reshape(len(outputs), -1, count, n)
+        stack = np.r_[r[None], r + _NUDGE * sigma * self.probes].reshape(-1, *self.task.sides)
+        outputs = self.members(stack, np.tile(sigma[:, 0], len(stack) // count))
+        outputs = outputs.reshape(len(outputs), -1, count, n)
         if self.task.nonnegative:
             outputs = np.maximum(outputs, 0)
         responses = np.vecdot(outputs[:, 1:] - outputs[:, :1], self.probes).mean(axis=1)
-        return outputs[:, 0], np.clip(responses / (n * _NUDGE * sigma[:, 0]), 0, 0.99)
+        return outputs[:, 0], np.clip(responses / (n * _NUDGE * sigma[:, 0]), 0, 1)
 
     def _weights(self, moves: np.ndarray) -> np.ndarray:
         """The convex weights of the shortest move, smoothed over the calls."""
@@ -67,16 +80,3 @@ class Blend:
         best /= best.sum()
         self.weights = best if self.weights is None else (best + self.weights) / 2
         return self.weights
-
-
-def users_own(denoiser: Callable[[np.ndarray, float], np.ndarray]) -> Members:
-    def members(noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-        pairs = zip(noisy, sigma, strict=True)
-        cleaned = [np.asarray(denoiser(one.copy(), float(own)), float) for one, own in pairs]
-        if any(one.shape != noisy.shape[1:] or not np.isfinite(one).all() for one in cleaned):
-            raise ValueError(
-                f"denoiser must return finite numbers in the shape it was given, {noisy.shape[1:]}"
-            )
-        return np.stack(cleaned)[None]
-
-    return members

@@ -1,5 +1,7 @@
 """Translation-invariant denoisers for signals and images. Each takes a stack whose noise has variance 1."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.fft
 import scipy.ndimage
@@ -8,37 +10,48 @@ from ..arrays import cast
 from ..operators.differences import Differences, lengths
 from ..parallel import one_blas_thread, thread_map
 
-_VARIATION_STEPS = 30
 _SINGLE_PRECISION_RANGE = 1e4  # in noise deviations; beyond it float32 would lose the probe's nudge
+_PIECE = (2**14, 2**17)  # entries: the least that is worth a thread, and the most that stays in cache
+# These were tuned on PyWavelets' photographs and ECG. The key is the number of axes, up to three.
+_TILE_SIZES = {1: (8, 32, 128), 2: (8, 16), 3: (4,)}
+_VARIATION = {1: (2.0, 120), 2: (0.9, 30), 3: (0.7, 20)}  # its weight, and steps on its dual
+_HAAR_KNEE, _DCT_KNEE, _WIENER_NOISE = 3.2, 7.0, 0.8
+_LATTICE = (1, 5, 3)  # how fast the tiles move along each axis, so that few positions cover all evenly
 
 
-def local_filters(noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-    """Every filter's estimate of each signal or image in a stack, given each one's noise deviation."""
+def at_unit_noise(
+    clean: Callable[[np.ndarray], np.ndarray], noisy: np.ndarray, sigma: np.ndarray
+) -> np.ndarray:
+    """A filter's output for a stack with these noise deviations, on all cores. It may add a first axis."""
     axes = tuple(range(1, noisy.ndim))
     mean, sigma = noisy.mean(axis=axes, keepdims=True), np.expand_dims(sigma, axes)
     unit = (noisy - mean) / sigma
     unit = cast(unit, single=np.abs(unit).max() < _SINGLE_PRECISION_RANGE)
-    pieces = min(len(unit), -(-unit.size // 2**14), max(2, unit.size // 2**17))
+    pieces = min(len(unit), -(-unit.size // _PIECE[0]), max(2, unit.size // _PIECE[1]))
     with one_blas_thread():
-        return np.concatenate(thread_map(_all_filters, np.array_split(unit, pieces)), axis=1) * sigma + mean
+        cleaned = thread_map(clean, np.array_split(unit, pieces))
+    return np.concatenate(cleaned, axis=-noisy.ndim) * sigma + mean
 
 
-def _all_filters(noisy: np.ndarray) -> np.ndarray:
-    sizes, weight = ((8, 16), 0.9) if noisy.ndim == 3 else ((8, 32, 128), 2.0)
+def tile_sizes(noisy: np.ndarray) -> tuple[int, ...]:
+    return _TILE_SIZES[min(noisy.ndim - 1, 3)]
+
+
+def all_filters(noisy: np.ndarray) -> np.ndarray:
+    """Every filter's estimate. The last ones refine the mean of the others by Wiener's rule."""
+    sizes = tile_sizes(noisy)
     rough = [undecimated_haar(noisy), *(sliding_dct(noisy, size) for size in sizes)]
     pilot = np.mean(rough, axis=0)
-    return np.stack(
-        [total_variation(noisy, weight), *rough, *(sliding_dct(noisy, size, pilot) for size in sizes)]
-    )
+    return np.stack([total_variation(noisy), *rough, *(sliding_dct(noisy, size, pilot) for size in sizes)])
 
 
-def total_variation(noisy: np.ndarray, weight: float) -> np.ndarray:
-    """The proximal map, by a fixed number of accelerated steps on its dual."""
-    differences = Differences(noisy.shape[1:])
-    field = ahead = np.zeros((noisy.ndim - 1, *noisy.shape), noisy.dtype)
-    step = 1 / (4 * (noisy.ndim - 1))
-    for iteration in range(_VARIATION_STEPS * (4 if noisy.ndim == 2 else 1)):
-        new = differences.of(step * (noisy - differences.adjoint(ahead)))
+def total_variation(noisy: np.ndarray) -> np.ndarray:
+    """The proximal map, by a fixed number of accelerated steps on its dual (Beck and Teboulle, 2009)."""
+    dims = noisy.ndim - 1
+    differences, (weight, steps) = Differences(noisy.shape[1:]), _VARIATION[min(dims, 3)]
+    field = ahead = np.zeros((dims, *noisy.shape), noisy.dtype)
+    for iteration in range(steps):
+        new = differences.of((noisy - differences.adjoint(ahead)) / (4 * dims))
         new += ahead
         new *= weight / np.maximum(lengths(new), weight)
         field, ahead = new, new + iteration / (iteration + 3) * (new - field)
@@ -46,7 +59,7 @@ def total_variation(noisy: np.ndarray, weight: float) -> np.ndarray:
 
 
 def undecimated_haar(noisy: np.ndarray) -> np.ndarray:
-    """Shrinks each coefficient by the energy around it, at every shift of the Haar basis."""
+    """Shrinks each coefficient by the energy around it, at every shift (Coifman and Donoho, 1995)."""
     axes, levels = range(1, noisy.ndim), int(np.clip(np.log2(min(noisy.shape[1:])) - 1, 1, 5))
     margin = min(2**levels, 16)
     coarse = np.pad(noisy, [(0, 0)] + [(margin, margin)] * len(axes), "symmetric")
@@ -61,7 +74,7 @@ def undecimated_haar(noisy: np.ndarray) -> np.ndarray:
             (band * band + scipy.ndimage.uniform_filter(band * band, 3 + 2 * level, axes=axes)) / (2 * noise)
             for band in bands[1:]
         ]
-        details.append([band * _gain(own, 3.2) for band, own in zip(bands[1:], energies, strict=True)])
+        details.append([band * _gain(own, _HAAR_KNEE) for band, own in zip(bands[1:], energies, strict=True)])
     for level in reversed(range(levels)):
         bands = [coarse, *details[level]]
         for axis in reversed(axes):
@@ -80,46 +93,45 @@ def _gain(energy: np.ndarray, knee: float) -> np.ndarray:
     return cube / (1 + cube)
 
 
-def sliding_dct(noisy: np.ndarray, size: int, pilot: np.ndarray | None = None) -> np.ndarray:
-    """Shrinks the DCT of overlapping tiles: by a threshold or, given a `pilot` estimate, by Wiener's rule.
+def sliding_dct(
+    noisy: np.ndarray, size: int, pilot: np.ndarray | None = None, *, shifts: int = 16, turn: int = 0
+) -> np.ndarray:
+    """Shrinks the DCT of overlapping tiles (Yu and Sapiro, 2011): by a threshold, or by a `pilot` estimate.
 
-    Tiles that needed few coefficients count for more in the average.
+    The tiles take `shifts` positions on a lattice, which each `turn` moves. Those that needed few
+    coefficients count for more in the average (Guleryuz, 2007).
     """
-    dims, sides = noisy.ndim - 1, noisy.shape[1:]
+    dims, sides, shifts = noisy.ndim - 1, noisy.shape[1:], min(size, shifts)
     matrix = scipy.fft.dct(np.eye(size, dtype=noisy.dtype), axis=0, norm="ortho")
     spans = [-(-side // size) * size + size for side in sides]
     margins = [(0, 0)] + [(size, span - side) for side, span in zip(sides, spans, strict=True)]
     stack = np.pad(noisy if pilot is None else np.concatenate([noisy, pilot]), margins, "symmetric")
     tiled = (len(noisy), *(count for span in spans for count in (span // size, size)))
     total, weights = np.zeros((2, len(noisy), *stack.shape[1:]), noisy.dtype)
-    for k in range(min(size, 16)):
-        shift = k * size // min(size, 16)
-        # In two dimensions, shifts on a lattice do nearly as well as all of them.
-        window = (
-            slice(None),
-            *(
-                slice(at % size, at % size + span)
-                for at, span in zip((shift, shift * 5), spans, strict=False)
-            ),
-        )
+    for shift in range(0, size, size // shifts):
+        corner = (np.resize(_LATTICE, dims) * shift + turn * np.arange(1, dims + 1)) % size
+        window = (slice(None), *(slice(at, at + span) for at, span in zip(corner, spans, strict=True)))
         coefficients = _transform(stack[window], matrix)
         own, guide = coefficients[: len(noisy)], coefficients[-len(noisy) :] ** 2
-        gain = _gain(guide, 7.0) if pilot is None else guide / (guide + 0.8)
+        gain = _gain(guide, _DCT_KNEE) if pilot is None else guide / (guide + _WIENER_NOISE)
         gain[(slice(None), *[slice(None, None, size)] * dims)] = 1
-        counts = _tile_sums((gain * gain).reshape(tiled), dims)
-        weight = np.broadcast_to(1 / counts, tiled).reshape(own.shape)
+        weight = np.broadcast_to(1 / _tile_sums((gain * gain).reshape(tiled)), tiled).reshape(own.shape)
         total[window] += _transform(own * gain, matrix.T) * weight
         weights[window] += weight
     inside = (..., *(slice(size, size + side) for side in sides))
     return total[inside] / weights[inside]
 
 
-def _tile_sums(tiles: np.ndarray, dims: int) -> np.ndarray:
-    tiles = tiles.sum(axis=2, keepdims=True) if dims == 2 else tiles
+def _tile_sums(tiles: np.ndarray) -> np.ndarray:
+    for axis in range(2, tiles.ndim - 1, 2):
+        tiles = tiles.sum(axis=axis, keepdims=True)
     return tiles @ np.ones((tiles.shape[-1], 1), tiles.dtype)
 
 
 def _transform(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`matrix` on each tile, along every axis but the stack's."""
     size, shape = len(matrix), values.shape
     values = values.reshape(-1, size) @ matrix.T
-    return (matrix @ values.reshape(-1, size, shape[-1]) if len(shape) == 3 else values).reshape(shape)
+    for stride in np.cumprod(shape[:1:-1]):
+        values = matrix @ values.reshape(-1, size, stride)
+    return values.reshape(shape)

@@ -1,34 +1,30 @@
-"""`recover`: from a user's arguments to the candidates worth trying, and from the winner to a result."""
+"""`recover`: from a user's arguments to a task and its priors, and from the winner to a result."""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from .. import checks
-from ..arrays import TINY, cast, decibels, energy, to_numpy, unwrap
-from ..operators import Operator, bases
-from ..operators.convert import checked_system
-from ..operators.mixing import mixing_fault
-from ..solvers.message_passing import Estimate
-from . import priors
-from .blend import users_own
-from .filters import local_filters
-from .held_out import HeldOut
+from ..arrays import energy, like, to_numpy, unwrap
+from ..metrics import nmse_db
+from ..operators import bases
+from ..operators.convert import checked_system, in_basis, unmasked
+from ..operators.core import Matrix
+from ..progress import status_line
+from .answer import Answer
+from .choice import choose
+from .error import Error, assess
+from .priors import Function, InBasis, Prior, Transposed, named
 from .result import Recovery, TooFewReadingsWarning
-from .task import Choice, Task
-from .validation import Model, validated
+from .task import Task
 
-LOCAL = "local"
-_BASES = ("dct", "sym8", "db4", "haar")
-_SHORTEST = 16  # below this many entries, a signal has no structure for a basis to find
-_TRUSTED_DB = -20  # a sparse estimate this good, or another 15 dB better, is not challenged by the fallback
 _POOR_DB = -10
-_SETTLED_DB = -25  # an estimate this good was not reached by fitting the noise
-_FEW_READINGS = 200
+_ROUNDING = (
+    1e-12  # of a constant signal's square: it has no power about its mean, and only rounding for an error
+)
 
 
 def recover(
@@ -41,189 +37,121 @@ def recover(
     noise_var: float | None = None,
     nonnegative: bool = False,
     real: bool = False,
-    denoiser: Callable[[np.ndarray, float], np.ndarray] | None = None,
+    denoiser: Prior | Callable[[np.ndarray, float], np.ndarray] | None = None,
+    progress: bool | None = False,
 ) -> Recovery:
     """The best estimate of the signal, with the noise, the prior and the basis all learned from the data.
 
     Args:
         A: An array, a SciPy sparse matrix, or a SciPy or PyLops `LinearOperator`, of shape (m, n).
         y: The readings, of shape (m,), or (m, k) for k signals that share the noise level and the prior.
-        shape: The sides of an image. The estimate then has this shape.
-        order: How the image was flattened: `"C"` by rows, `"F"` by columns.
+            Masked readings are left out.
+        shape: The sides of an image or a volume, unless `A` knows them. The estimate has this shape.
+        order: How the signal was flattened: `"C"` by rows, `"F"` by columns.
         basis: `"auto"` tries them all. `"identity"` says that the signal itself is sparse, and `"local"` that
             it is piecewise smooth. Otherwise `"dct"`, a wavelet's name, or your own dictionary.
         noise_var: The variance of one reading's noise, if it is known.
         nonnegative: The signal has no negative entries.
         real: The signal is real although the readings are complex, so both their parts count.
-        denoiser: Your own prior: a function of a noisy signal or image and the noise's standard deviation.
+        denoiser: Your own prior: a `Prior`, or a function of a noisy signal and the noise's deviation.
+        progress: Show on stderr what is being tried. `None` shows it only on a terminal.
 
     Warns:
-        TooFewReadingsWarning: If the readings do not pin the signal down.
+        TooFewReadingsWarning: If the readings do not pin the signals down, taken as a whole.
     """
+    A, y = _without_masked(A, y)
     operator, readings, several = checked_system(A, y, real or nonnegative)
-    sides = checks.signal_shape(shape, operator.shape[1])
-    parts = operator.shape[0] // np.shape(y)[0]  # 2 if complex readings were split
-    known_noise = None if noise_var is None else checks.number("noise_var", noise_var, 0) / parts
     checks.number("the number of readings", operator.shape[0], 2)
-    task = Task(
-        operator,
-        to_numpy(readings),
-        sides,
-        checks.one_of("order", order, ("C", "F")),
-        known_noise,
-        nonnegative,
-    )
-    if task.resolvent.typical == 0:
-        raise ValueError("A is all zeros, so the readings say nothing of the signal")
-    choice = choose(task, basis, denoiser)
-    estimate = choice.estimate
-    x = np.maximum(estimate.x, 0) if nonnegative else estimate.x
-    nmse_db = _nmse_db(estimate)
-    too_few = (nmse_db > _POOR_DB) | _is_stuck(task, choice)
-    if too_few.any():
-        which = f" for {too_few.sum()} of the {too_few.size} signals" if several else ""
-        message = (
-            f"the readings are too few{which}, or too noisy: the error is about "
-            f"{nmse_db[too_few].mean():.0f} dB of the signal, or worse; take more readings"
+    by_columns = checks.one_of("order", order, ("C", "F")) == "F" and shape is not None
+    sides = checks.signal_shape(operator.sides if shape is None else shape, operator.shape[1])
+    parts = operator.shape[0] // np.shape(y)[0]  # 2 if complex readings were split
+    noise_var = None if noise_var is None else checks.number("noise_var", noise_var, 0) / parts
+    if operator.is_dense and not isinstance(operator.matrix, np.ndarray):
+        operator = Matrix(to_numpy(operator.matrix))  # the priors work on NumPy arrays
+    with status_line(progress) as report:
+        # An image that was flattened by columns is its transpose, flattened by rows.
+        task = Task(
+            operator, to_numpy(readings), sides[:: -1 if by_columns else 1], noise_var, nonnegative, report
         )
-        warnings.warn(message, TooFewReadingsWarning, stacklevel=2)
+        if task.resolvent.typical == 0:
+            raise ValueError("A is all zeros, so the readings say nothing of the signal")
+        posed, priors = _with_priors(task, basis, denoiser, by_columns)
+        answer = choose(posed, priors)
+        report("judging the error")
+        error = assess(answer)
+    x = posed.signals(answer.x)
+    x = np.maximum(x, 0) if nonnegative else x
+    error_db, too_few = _verdicts(x, error)
 
-    def arranged(rows: np.ndarray) -> np.ndarray:
-        signals = np.moveaxis(bases.unflatten(rows, sides, order), 0, -1)
+    def arranged(rows: np.ndarray) -> Any:
+        signals = np.moveaxis(bases.unflatten(rows, sides, "F" if by_columns else "C"), 0, -1)
         return signals if several else signals[..., 0]
 
     def each(values: np.ndarray) -> Any:
         return unwrap(values if several else values[0])
 
     return Recovery(
-        arranged(x), each(estimate.mse), each(nmse_db), estimate.noise_var * parts, choice.method,
-        choice.basis, each(too_few), arranged(estimate.r), each(np.sqrt(estimate.tau)), nonnegative,
+        like(arranged(x), readings), each(error.mse), each(error_db), answer.noise_var * parts,
+        _described(answer, task), "given" if posed.dictionary else answer.leader.prior.name, each(too_few),
+        task.sees_the_mean, arranged(error.centre), arranged(error.deviation), nonnegative,
     )  # fmt: skip
 
 
-def choose(task: Task, basis: Any = "auto", denoiser: Any = None, *, check_error: bool = True) -> Choice:
-    """Race the priors that suit the matrix. If some do not, cross-validated solves may do better."""
-    task = _within_range(task)
-    candidates, models = _candidates(task, basis, denoiser)
-    fault = cache(lambda synthesis: mixing_fault(task.resolvent, synthesis))
-    if len(candidates) > 2 and not fault(None):
-        plain = _plainly_sparse(task, [prior for prior in candidates if prior.name == "identity"])
-        if plain is not None:
-            return plain
-    suited = [prior for prior in candidates if not any(map(fault, prior.needs))]
-    if denoiser is not None and not suited:
-        reason = fault(None) or fault(candidates[0].needs[1])
-        raise ValueError(
-            f"denoiser needs a matrix that mixes like a random one, but {reason}; "
-            "flip the signs of the signal's entries at random before measuring, or leave denoiser out"
-        )
-    if not suited:
-        return validated(task, models, None)
-    prior, choice = priors.race(task, suited)
-    error_db = np.median(_nmse_db(choice.estimate))
-    is_learned = prior.name not in (LOCAL, "denoiser")
-    if check_error and is_learned and task.readings.size <= _FEW_READINGS and error_db > _SETTLED_DB:
-        choice = choice._replace(estimate=_checked_by_folds(task, prior, choice.estimate))
-    if len(suited) == len(candidates) or error_db < _TRUSTED_DB - 15 * (prior.name != "identity"):
-        return choice
-    return validated(task, models, (prior, choice))
+def _without_masked(A: Any, y: Any) -> tuple[Any, Any]:
+    y, present = unmasked(y)
+    if present is None:
+        return A, y
+    if not present.any():
+        raise ValueError("every reading is masked, so nothing is measured")
+    return checked_system(A, y, False)[0][present], y[present]
 
 
-def _plainly_sparse(task: Task, sparse_priors: list[priors.Prior]) -> Choice | None:
-    """The sparse estimate of scattered spikes, in which no other prior could find anything to gain from."""
-    are_few = task.readings.size <= _FEW_READINGS  # then a first look shows nothing, and an estimate flatters
-    if not are_few and not _is_scattered(task, sparse_priors[-1].start(task).run(1, 0)):
-        return None
-    choice = priors.race(task, sparse_priors)[1]
-    is_good = np.all(_nmse_db(choice.estimate) < (_SETTLED_DB if are_few else _POOR_DB))
-    return choice if is_good and _is_scattered(task, choice.estimate) else None
-
-
-def _is_scattered(task: Task, estimate: Estimate) -> bool:
-    """Whether the tails are heavy, and neighbours alike no more than by chance: in value, size or error."""
-    r, x = (bases.unflatten(own, task.sides, task.order) for own in (estimate.r, estimate.x))
-    chance, sizes = 4 / np.sqrt(r.size), np.abs(r - r.mean())
-    for values in (r - r.mean(), sizes - sizes.mean(), r - x):
-        for axis in range(1, r.ndim):
-            if abs(np.vdot(values, np.roll(values, 1, axis))) > chance * np.vdot(values, values).real:
-                return False
-    return bool(np.mean(sizes**2) > (np.pi / 2 + chance) * sizes.mean() ** 2)  # a Gaussian has π/2
-
-
-def _checked_by_folds(task: Task, prior: priors.Prior, estimate: Estimate) -> Estimate:
-    """A prior learned from a few readings flatters itself. Readings that it has not seen do not."""
-    left_out = np.mean(HeldOut(task).misses_of(prior.estimate) ** 2, axis=1)
-    if np.all(left_out < 1.5 * estimate.left_out):
-        return estimate
-    unexplained = np.maximum(left_out - estimate.noise_var, left_out / 2) / task.resolvent.strength
-    mse = np.maximum(estimate.mse, unexplained * (1 - task.rate))
-    return replace(estimate, mse=mse, tau=estimate.tau * mse / (estimate.mse + TINY))
-
-
-def _candidates(task: Task, basis: Any, denoiser: Any) -> tuple[list[priors.Prior], list[Model]]:
-    """The priors for message passing, and the certified solves that stand in for them."""
-    cosines = bases.basis("dct", task.sides, order=task.order)
-    is_auto = isinstance(basis, str) and basis == "auto"
+def _with_priors(task: Task, basis: Any, denoiser: Any, by_columns: bool) -> tuple[Task, list[Prior]]:
+    """The priors to try, and the task that they are about."""
     if denoiser is not None:
-        if not callable(denoiser) or not is_auto:
-            raise ValueError("denoiser must be a function of (noisy, sigma), and it takes the place of basis")
-        return [priors.blended("denoiser", "your denoiser", users_own(denoiser), cosines)], []
-    if basis is not None and not isinstance(basis, str):
-        dictionary: Any = bases.as_basis(basis, task.sides, task.order)
-        if dictionary.is_complex and not np.iscomplexobj(task.readings):
+        if not (isinstance(denoiser, Prior) or callable(denoiser)) or not (
+            isinstance(basis, str) and basis == "auto"
+        ):
             raise ValueError(
-                "basis is complex, so y must be too; pass y + 0j, and leave real and nonnegative out"
+                "denoiser must be a Prior or a function of (noisy, sigma), and it takes the place of basis"
             )
-        is_orthonormal = dictionary.shape[0] == dictionary.shape[1] and np.isclose(
-            dictionary.frame_bound or 0, 1
+        prior = denoiser if isinstance(denoiser, Prior) else Function(denoiser)
+        return task, [Transposed(prior) if by_columns else prior]
+    if basis is None or isinstance(basis, str):
+        return task, named(basis, task)
+    dictionary: Any = bases.as_basis(basis, task.sides, "C")
+    if dictionary.is_complex and not np.iscomplexobj(task.readings):
+        raise ValueError(
+            "basis is complex, so y must be too; pass y + 0j, and leave real and nonnegative out"
         )
-        return [priors.in_basis("given", dictionary)] * bool(is_orthonormal), [
-            Model("given", dictionary, False, False)
-        ]
-    names = [basis or "identity"] if not is_auto else ["identity"]
-    names += [LOCAL, *_BASES] if is_auto and task.operator.shape[1] >= _SHORTEST else []
-    candidates, models = [], []
-    for name in names:
-        if name == "identity":
-            candidates += [priors.sparse()] + [priors.sparse_on_baseline()] * priors.has_baseline(task)
-            models += [Model(name, has_offset=False)]
-        elif name == LOCAL:
-            filters = "local filters (total variation, undecimated Haar, sliding DCTs)"
-            candidates.append(priors.blended(name, filters, local_filters, cosines))
-            models.append(Model(name, variation=True))
-        else:
-            synthesis: Operator = (
-                cosines if name == "dct" else bases.basis(name, task.sides, order=task.order)
-            )
-            candidates.append(priors.in_basis(name, synthesis))
-            models += [Model(name, synthesis)] * (not is_auto or name in _BASES[:2])
-    return candidates, models
+    if dictionary.shape[0] == dictionary.shape[1] and np.isclose(dictionary.frame_bound or 0, 1):
+        return task, [InBasis("given", dictionary)]
+    # Any other dictionary has no denoiser in closed form, so its coefficients are the unknowns.
+    composed = replace(
+        task, operator=in_basis(task.operator, dictionary), sides=dictionary.shape[1:], nonnegative=False,
+        dictionary=dictionary,
+    )  # fmt: skip
+    return composed, named("identity", composed)
 
 
-def _within_range(task: Task) -> Task:
-    """For a tall matrix, what no signal can explain is pure noise, and measures it."""
-    (m, n), resolvent = task.operator.shape, task.resolvent
-    if m < n + 10 or task.noise_var is not None:
-        return task
-    multipliers = resolvent.solve(task.readings, np.full(len(task.readings), 1e-10 * resolvent.typical))
-    rest = task.readings - task.operator.forward(cast(task.operator.backward(multipliers)))
-    known = replace(task, noise_var=float(energy(rest).mean()) / (m - n))
-    vars(known)["resolvent"] = resolvent
-    return known
+def _verdicts(x: np.ndarray, error: Error) -> tuple[np.ndarray, np.ndarray]:
+    """Each signal's NMSE in decibels, and whether it is poor. Warns if the batch as a whole is."""
+    floor = error.mse + _ROUNDING * energy(x) / x.shape[1]
+    powers, mse = x.var(axis=1) + floor, error.mse.mean()
+    # A flat tile of a good picture has little power of its own, and is none the worse for that.
+    batch_power = x.var() + floor.mean()
+    overall_db = nmse_db(mse, batch_power)
+    too_few = nmse_db(error.mse, np.maximum(powers, batch_power)) > _POOR_DB
+    if overall_db > _POOR_DB:
+        which = f" for {too_few.sum()} of the {len(x)} signals" if len(x) > 1 else ""
+        message = (
+            f"the readings are too few{which}, or too noisy: the error is about {overall_db:.0f} dB of the "
+            "signal; take more readings"
+        )
+        warnings.warn(message, TooFewReadingsWarning, stacklevel=3)
+    return nmse_db(error.mse, powers), too_few
 
 
-def _nmse_db(estimate: Estimate) -> np.ndarray:
-    # A constant signal has no power about its mean, and only rounding for an error.
-    power = estimate.x.var(axis=1) + estimate.mse + 1e-12 * energy(estimate.x) / estimate.x.shape[1]
-    return decibels(np.where(estimate.x.any(axis=1), estimate.mse / (power + TINY), 0))
-
-
-def _is_stuck(task: Task, choice: Choice) -> np.ndarray:
-    """Whether a sparse prior has spent nearly all the readings on fitting, with an error still to show."""
-    estimate = choice.estimate
-    spent = (
-        estimate.mse / estimate.tau / task.rate
-        if choice.basis == "identity" and estimate.r is not estimate.x
-        else 0
-    )
-    return (spent > 0.85) & (_nmse_db(estimate) > _SETTLED_DB) & (task.rate < 1)
+def _described(answer: Answer, task: Task) -> str:
+    blind = "; the mean is unmeasured, so x and its error are known only up to a constant"
+    return answer.description + blind * (not task.sees_the_mean)

@@ -1,12 +1,13 @@
 """What `recover` returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from .. import checks
-from ..arrays import Array, describe
+from ..arrays import Array, describe, like, namespace, to_numpy
 
 
 class TooFewReadingsWarning(UserWarning):
@@ -17,7 +18,7 @@ class TooFewReadingsWarning(UserWarning):
 class Recovery:
     """An estimate of the signal. For several signals, the errors and the verdict have one entry each."""
 
-    x: np.ndarray
+    x: Array
     """Shaped as `shape` if that was given, with a last axis for several signals."""
     mse: Array
     """The estimated mean squared error of one component."""
@@ -30,35 +31,38 @@ class Recovery:
     basis: str
     """The chosen prior by name. Pass it as `basis` to skip the choice on more signals of the kind."""
     too_few_readings: Array
-    """Whether the readings were too few, or too noisy, to pin the signal down."""
-    _debiased: np.ndarray = field(repr=False)
-    _deviation: Array = field(repr=False)
+    """Whether the readings were too few, or too noisy, to pin the signal down. In a batch, a faint signal's
+    error is held against the power of them all."""
+    mean_is_measured: bool
+    """False if `A` cannot see a constant. `x`, its error and its intervals then hold up to a constant."""
+    _centre: np.ndarray = field(repr=False)
+    _deviation: np.ndarray = field(repr=False)
     _nonnegative: bool = field(repr=False)
 
-    def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """(low, high), shaped as `x`: each component lies between them with probability `level`.
 
-        The intervals are built on the debiased estimate, so that they hold for the large entries as well as
-        the small, and are stretched to include `x`. For a complex signal they bound each part separately.
+        For a sparse signal they are built on the debiased estimate, so that they hold for the large entries
+        as well as the small, and are stretched to include `x`. For a complex signal they bound each part.
         """
         reach = ndtri((1 + checks.number("level", level, 0, 1 - 1e-15, open_low=True)) / 2) * self._deviation
+        x = to_numpy(self.x)
 
-        def bounds(x: np.ndarray, centre: np.ndarray, reach: Array) -> np.ndarray:
-            return np.stack([np.minimum(centre - reach, x), np.maximum(centre + reach, x)])
+        def bounds(part: Callable[[np.ndarray], np.ndarray], reach: np.ndarray) -> np.ndarray:
+            centre = part(self._centre)
+            return np.stack([np.minimum(centre - reach, part(x)), np.maximum(centre + reach, part(x))])
 
-        if np.iscomplexobj(self.x):
-            real, imaginary = (part(np.stack([self.x, self._debiased])) for part in (np.real, np.imag))
-            ends = bounds(real[0], real[1], reach / 2**0.5) + 1j * bounds(
-                imaginary[0], imaginary[1], reach / 2**0.5
-            )
+        if np.iscomplexobj(x):
+            ends = bounds(np.real, reach / 2**0.5) + 1j * bounds(np.imag, reach / 2**0.5)
         else:
-            ends = np.maximum(bounds(self.x, self._debiased, reach), 0 if self._nonnegative else -np.inf)
-        return ends[0], ends[1]
+            ends = np.maximum(bounds(np.real, reach), 0 if self._nonnegative else -np.inf)
+        return like(ends[0], self.x), like(ends[1], self.x)
 
     def flattened(self, n: int) -> "Recovery":
         """The same, with each image of `n` pixels flattened by rows."""
         shape = (n, *np.shape(self.mse))
-        return replace(self, x=self.x.reshape(shape), _debiased=self._debiased.reshape(shape))
+        centre, deviation = self._centre.reshape(shape), self._deviation.reshape(shape)
+        return replace(self, x=namespace(self.x).reshape(self.x, shape), _centre=centre, _deviation=deviation)
 
     def __repr__(self) -> str:
         return describe(self, "x", "mse", "nmse_db", "noise_var", "method", "too_few_readings")

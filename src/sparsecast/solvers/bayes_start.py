@@ -7,9 +7,9 @@ Bayesian message passing finds a sparse signal from fewer readings than any desc
 import numpy as np
 
 from ..arrays import TINY, Array, column, energy, like, to_numpy
+from ..message_passing import MessagePassing, SpectralStage
 from ..operators.mixing import mixing_fault
 from ..signals.learned import LearnedPrior
-from .message_passing import MessagePassing
 from .problem import Problem
 from .proximal_gradient import proximal_gradient
 from .run import Run
@@ -25,7 +25,7 @@ def posterior_mean(problem: Problem) -> np.ndarray | None:
     if mixing_fault(resolvent):
         return None
     rows = to_numpy(problem.readings)[:, None]
-    engines = (MessagePassing(resolvent, row, LearnedPrior(resolvent.rate), None) for row in rows)
+    engines = (MessagePassing(SpectralStage(resolvent, row), LearnedPrior(resolvent.rate)) for row in rows)
     return np.vstack([engine.run(_ITERATIONS, _SETTLED).x for engine in engines])
 
 

@@ -13,7 +13,7 @@ from ..losses import Loss, as_loss
 from ..losses.misfit import Misfit
 from ..operators.bases import as_basis
 from ..operators.columnwise import columnwise
-from ..operators.convert import checked_system, in_basis
+from ..operators.convert import checked_system, in_basis, unmasked
 from ..operators.core import Matrix, Operator, Product
 from ..operators.pieces import Diagonal
 from ..operators.real import for_real_signals
@@ -82,7 +82,7 @@ def pose(
 ) -> Posed:  # fmt: skip
     """The checked problem, with λ = 1 for now. The arguments are those of `solve`."""
     penalty, loss = as_penalty(penalty), as_loss(loss)
-    y, present = _unmasked(y)
+    y, present = unmasked(y)
     operator, readings, several = checked_system(A, y, False)
     columns, copies = readings.shape[:1] * several, readings.shape[0] if penalty.joins_columns else 1
     order = checks.one_of("order", order, ("C", "F"))
@@ -169,16 +169,6 @@ def _require_a_method(cost: Penalty, loss: Loss) -> None:
             f"penalty is not convex, or has no conjugate, so it needs a smooth loss, which {loss!r} is not; "
             "HuberLoss(delta) is one that resists wild readings"
         )
-
-
-def _unmasked(y: Any) -> tuple[Any, np.ndarray | None]:
-    """y with zeros for its masked readings, and which rows are not masked."""
-    if not (isinstance(y, np.ma.MaskedArray) and np.ma.is_masked(y) and y.ndim):
-        return y, None
-    missing = np.ma.getmaskarray(y).reshape(len(y), -1)
-    if np.any(missing != missing[:, :1]):
-        raise ValueError("y's columns have different readings masked; solve each column on its own")
-    return y.filled(0), ~missing[:, 0]
 
 
 def _checked_weights(sample_weight: Any, present: np.ndarray | None, m: int) -> np.ndarray | None:

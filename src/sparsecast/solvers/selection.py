@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import TINY, energy, like, to_numpy
+from ..message_passing import MessagePassing, SpectralStage
 from ..operators.mixing import mixing_fault
 from ..penalties import ElasticNet
 from ..signals.learned import LearnedPrior
 from .dispatch import minimise
 from .lasso.net import net
-from .message_passing import MessagePassing
 from .problem import Problem
 
 _RATIO = 1.2
@@ -41,7 +41,7 @@ def best_lam(problem: Problem, bands: np.ndarray | None) -> np.ndarray:
 def _distance(problem: Problem, bands: np.ndarray | None) -> Score:
     resolvent = problem.workspace.resolvent
     prior = LearnedPrior(resolvent.rate, bands=bands)
-    mean = MessagePassing(resolvent, to_numpy(problem.readings), prior, None).run(300, 0.01)
+    mean = MessagePassing(SpectralStage(resolvent, to_numpy(problem.readings)), prior).run(300, 0.01)
     return lambda x: np.log(energy(x - mean.x) / x.shape[1] + mean.mse + TINY)
 
 

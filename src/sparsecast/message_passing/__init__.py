@@ -1,0 +1,7 @@
+"""Message passing with any denoiser: the theory's two stages, applied to data."""
+
+from .dense import DenseStage
+from .engine import Denoiser, Estimate, LinearStage, MessagePassing
+from .spectral import SpectralStage
+
+__all__ = ["Denoiser", "DenseStage", "Estimate", "LinearStage", "MessagePassing", "SpectralStage"]

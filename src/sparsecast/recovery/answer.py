@@ -1,0 +1,73 @@
+"""The estimate that the winning methods give together."""
+
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import energy
+from .held_out import HeldOut
+from .noise import level
+from .priors import Prior
+from .ridge import Evidence, fit
+from .task import Task
+
+_UNDERFIT, _CHANCE = 1.2, 4.0  # times the noise's power in the residual, and more over the root of its size
+
+
+class Method(Protocol):
+    """A prior with a way of fitting it."""
+
+    description: str
+    task: Task
+    held_out: HeldOut
+
+    @property
+    def prior(self) -> Prior: ...
+
+    @property
+    def x(self) -> np.ndarray:
+        """The estimates from all the readings."""
+
+    @property
+    def fits(self) -> np.ndarray:
+        """The estimates from each of the held-out splits, shaped (part, signal, entry)."""
+
+    @property
+    def noise_var(self) -> float: ...
+
+    @property
+    def posterior_mse(self) -> np.ndarray | None:
+        """The error of each signal by the method's own model, if it has one."""
+
+    def retrace(self, readings: np.ndarray) -> np.ndarray:
+        """As `fits`, but from other `readings` of all the rows, shaped (part, signal, reading)."""
+
+
+class Answer:
+    """The weighted mean of `methods`, best first. `weights` come from held-out readings, if any were held.
+
+    Those do not show a bias in the measured directions. So where the residual is more than the noise can
+    explain, ridge regression puts the rest back.
+    """
+
+    def __init__(self, methods: list[Method], weights: np.ndarray | None = None) -> None:
+        self.methods, self.weights = methods, np.ones(1) if weights is None else weights
+        self.leader, self.was_validated = methods[0], weights is not None
+        task = self.task = self.leader.task
+        self.mean = self.x = np.tensordot(self.weights, [method.x for method in methods], 1)
+        self.noise_var = float(self.weights @ [method.noise_var for method in methods])
+        #: That of the ridge regression, and infinite if there was none.
+        self.shift = np.inf
+        residual = task.readings - task.operator.forward(self.mean)
+        noise_var = level(residual) if task.noise_var is None else task.noise_var
+        margin = _UNDERFIT + _CHANCE / residual.size**0.5
+        if task.resolvent.is_exact and energy(residual).sum() > margin * noise_var * residual.size:
+            self.shift = Evidence(task.with_readings(residual, noise_var), residual).quantile(0.5)[0]
+            self.x = self.mean + fit(task, residual, self.shift)
+            self.noise_var = noise_var
+
+    @property
+    def description(self) -> str:
+        others = " and ".join(method.prior.description for method in self.methods[1:])
+        words = self.leader.description + f", averaged with {others}" * bool(others)
+        return words + ", chosen by cross-validation" * self.was_validated

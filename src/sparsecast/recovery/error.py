@@ -1,0 +1,140 @@
+"""How far an answer is from the truth: its mean squared error, and intervals.
+
+Each method says what error its own model of the signal leads to. To that come the detail that the operator is
+blind to, the disagreement of methods that fit as well, and the doubt about the noise. Held-out readings set a
+floor under the sum, and few readings widen it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.ndimage
+
+from ..arrays import TINY, energy, probe_rng, standard_normal
+from .answer import Answer, Method
+from .blind import unseen_detail
+from .passing import Passing
+from .task import Task
+
+# These were fitted to the tuning draws of benchmarks/problems.py.
+_HARDER = (0.01, 10.0, 0.25)  # how far, and to what power, a rehearsal is scaled by the real held-out error
+_FLATTERY = 4.0  # over the root of the number of readings: by so much a model learned from them is too sure
+_FOLD_SHARE = 0.9  # of the readings, which a held-out fit has
+_ACTIVE_SHARE = 0.5  # of the error, which follows the local detail; the rest is spread evenly
+_ACTIVITY_REACH = 5  # entries
+
+
+class Error(NamedTuple):
+    """One `mse` for each signal. Each entry is taken to be Gaussian about `centre`."""
+
+    mse: np.ndarray
+    centre: np.ndarray
+    deviation: np.ndarray
+
+
+def assess(answer: Answer) -> Error:
+    task, weights = answer.task, answer.weights
+    models = [_by_model(method, answer) for method in answer.methods]
+    disagreements = [_mean_square(task.signals(method.x - answer.mean)) for method in answer.methods]
+    mse = np.maximum(weights @ np.add(models, disagreements), _by_held_out(answer))
+    mse = _with_noise_doubt(_after_restoring(mse, answer), answer)
+    size = task.readings.size
+    mse = mse * (1 + _FLATTERY / size**0.5 + _FLATTERY / size) * task.readings.any(axis=1)
+    return Error(mse, *_spread(answer, mse))
+
+
+def _by_model(method: Method, answer: Answer) -> np.ndarray:
+    """The posterior variance where the method has one, and otherwise the error in a rehearsal."""
+    task = method.task
+    if task.dictionary is not None:  # a posterior would be that of the coefficients
+        return _rehearsed(method)
+    if method.posterior_mse is not None:
+        return method.posterior_mse
+    return _rehearsed(method) + unseen_detail(task, method.x, answer.noise_var)
+
+
+def _rehearsed(method: Method) -> np.ndarray:
+    """The error on look-alikes of the estimate, measured and recovered anew: a parametric bootstrap."""
+    task, held_out, x = method.task, method.held_out, method.x
+    stack = x.reshape(-1, *task.sides)
+    truths = np.stack(
+        [method.prior.look_alike(stack, turn).reshape(x.shape) for turn in range(len(held_out.parts))]
+    )
+    readings = task.operator.matvec(truths)
+    readings += method.noise_var**0.5 * standard_normal(
+        probe_rng(), readings.shape, np.iscomplexobj(readings)
+    )
+    found = method.retrace(readings)
+    real, rehearsed = held_out.misses(method.fits), held_out.misses(found, readings)
+    least, most, power = _HARDER
+    harder = np.clip(real.mean(axis=1) / (rehearsed.mean(axis=1) + TINY), least, most) ** power
+    return _mean_square(task.signals(found - truths)).mean(axis=0) * harder
+
+
+def _by_held_out(answer: Answer) -> np.ndarray | float:
+    """The error that held-out readings show in the directions that were not measured."""
+    task, rate = answer.task, min(answer.task.rate, 1)
+    if not answer.was_validated:
+        return 0.0
+    fits = np.tensordot(answer.weights, [method.fits for method in answer.methods], 1)
+    excess = answer.leader.held_out.misses(fits).mean(axis=1) - answer.noise_var
+    # Through a matrix that mixes, a reading's error samples that of all directions, the measured ones too.
+    unmeasured = (1 - rate) / (1 if task.mixing_fault(None) else 1 - _FOLD_SHARE * rate)
+    return excess * unmeasured / task.strength
+
+
+def _after_restoring(mse: np.ndarray, answer: Answer) -> np.ndarray:
+    """Putting back what the methods left out trades their error in the measured directions for noise."""
+    if not np.isfinite(answer.shift):
+        return mse
+    resolvent = answer.task.resolvent
+    left = resolvent.shares @ (answer.shift / (resolvent.eigenvalues + answer.shift)) ** 2
+    # With directions that are not measured at all, most of the error lies there and stays.
+    return mse * (left if answer.task.has_full_rank else 1) + _noise_error(
+        answer.task, answer.noise_var, answer.shift
+    )
+
+
+def _with_noise_doubt(mse: np.ndarray, answer: Answer) -> np.ndarray:
+    """What was kept as detail may have been noise."""
+    task = answer.task
+    if not task.noise_doubt:
+        return mse
+    most = answer.noise_var + task.noise_doubt
+    kept = _noise_error(task, task.noise_doubt, most / (float(answer.x.var()) + TINY))
+    return np.minimum(mse * most / answer.noise_var, mse + kept)
+
+
+def _noise_error(task: Task, noise_var: float, shift: float) -> float:
+    """The error of a ridge fit with this shift, in the measured directions."""
+    return noise_var * float(task.resolvent.shares @ (1 / (task.resolvent.eigenvalues + shift)))
+
+
+def _spread(answer: Answer, mse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and the deviation of each entry's interval."""
+    task, leader = answer.task, answer.leader
+    x = task.signals(answer.x)
+    if task.dictionary is not None:
+        return x, np.sqrt(mse)[:, None] + np.zeros(x.shape)
+    if isinstance(leader, Passing) and leader.prior.bases(task) == (None,) and len(answer.methods) == 1:
+        # Nearly all of a sparse signal's error lies in its few large entries, and the debiased estimate is as
+        # likely to cover those. Where the readings miss an entry, it may be as large as any other.
+        estimate = leader.estimate()
+        tau = estimate.tau * (mse / (estimate.mse + TINY))[:, None]
+        largest = (
+            np.abs(x - np.median(x.real, axis=1, keepdims=True)).max(axis=1, keepdims=True) ** 2
+            + mse[:, None]
+        )
+        seen = largest / (largest + np.maximum(tau, estimate.tau) + TINY)
+        return x + seen * (estimate.r - x), np.sqrt(tau * seen) + np.zeros(x.shape)
+    stack, window = x.reshape(-1, *task.sides), (1, *[_ACTIVITY_REACH] * len(task.sides))
+    activity = scipy.ndimage.uniform_filter(
+        np.abs(stack - scipy.ndimage.uniform_filter(stack, window)), window
+    )
+    activity = np.abs(activity.reshape(x.shape)) + TINY
+    profile = 1 + _ACTIVE_SHARE * (activity / activity.mean(axis=1, keepdims=True) - 1)
+    return x, np.sqrt(mse[:, None] * profile)
+
+
+def _mean_square(rows: np.ndarray) -> np.ndarray:
+    return energy(rows) / rows.shape[-1]

@@ -1,0 +1,94 @@
+"""Message passing as a method of recovery, and the race in which it tries several priors."""
+
+from copy import deepcopy
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import TINY
+from ..message_passing import DenseStage, Estimate, MessagePassing, SpectralStage
+from .blend import LEAST_NOISE_SHARE, Blend
+from .held_out import HeldOut
+from .priors import Prior
+from .task import Task
+
+#: Up to this many readings, a prior that is learned from them flatters itself.
+FEW_READINGS = 200
+#: After this many iterations, a prior is dropped if its left-out error is this many times the leader's.
+_HEATS = ((2, 4.0), (4, 1.6), (8, 1.3), (16, 1.15))
+_FORGETTING = 4  # iterations
+_DENSE_EFFORT = (60, 0.02, 10)  # each iteration is a factorisation
+
+
+class Passing:
+    """One prior on one task. With `dense`, every entry has its own noise, which suits any small matrix."""
+
+    def __init__(self, prior: Prior, held_out: HeldOut, *, dense: bool = False) -> None:
+        self.prior, self.held_out, self.task, self.dense = prior, held_out, held_out.task, dense
+        self.effort = _DENSE_EFFORT if dense else prior.effort
+        kind = "expectation propagation" if dense else "message passing"
+        self.description = f"{kind} with {prior.description}"
+
+    @cached_property
+    def _run(self) -> MessagePassing:
+        task, start = self.task, self.task.offsets if self.prior.has_offset else None
+        stage = (
+            DenseStage(task.operator.toarray(), task.readings, task.noise_var, start=start)
+            if self.dense
+            else SpectralStage(task.resolvent, task.readings, task.noise_var, start=start)
+        )
+        return MessagePassing(stage, self.prior.denoiser(task))
+
+    def estimate(self, iterations: float = np.inf) -> Estimate:
+        """After that many iterations, or at the end."""
+        self.task.report(self.description)
+        return self._run.run(int(min(iterations, self.effort[0])), *self.effort[1:])
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.estimate().x
+
+    @property
+    def posterior_mse(self) -> np.ndarray:
+        return self.estimate().mse
+
+    @property
+    def noise_var(self) -> float:
+        estimate, is_unsure = (
+            self.estimate(),
+            self.task.noise_var is None and isinstance(self._run.denoiser, Blend),
+        )
+        return max(estimate.noise_var, is_unsure * LEAST_NOISE_SHARE * float(np.median(estimate.left_out)))
+
+    @cached_property
+    def fits(self) -> np.ndarray:
+        return np.stack([self._on_part(part) for part in self.held_out.parts])
+
+    def retrace(self, readings: np.ndarray) -> np.ndarray:
+        return np.stack([self._afresh(part) for part in self.held_out.parts_with(readings)])
+
+    def _on_part(self, part: Task) -> np.ndarray:
+        stage = self._run.stage
+        if not isinstance(stage, DenseStage) or self.task.readings.size <= FEW_READINGS / 2:
+            return self._afresh(part)
+        # Among many readings, the run owes little to those of one fold, and soon forgets it.
+        resumed = MessagePassing(
+            stage.with_readings(part.operator.toarray(), part.readings), deepcopy(self._run.denoiser)
+        )
+        return resumed.run(_FORGETTING, 0).x
+
+    def _afresh(self, task: Task) -> np.ndarray:
+        return Passing(self.prior, HeldOut(task), dense=self.dense).x
+
+
+def race(field: list[Passing]) -> Passing:
+    """The run that best predicts left-out readings. Those that fall behind are dropped early."""
+
+    def scores(iterations: float) -> np.ndarray:
+        logarithms = [np.mean(np.log(run.estimate(iterations).left_out + TINY)) for run in field]
+        return np.nan_to_num(logarithms, nan=np.inf)
+
+    for iterations, margin in _HEATS:
+        behind = scores(iterations)
+        field = [run for run, own in zip(field, behind, strict=True) if own <= behind.min() + np.log(margin)]
+    return field[np.argmin(scores(np.inf))]

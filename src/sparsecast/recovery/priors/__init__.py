@@ -1,0 +1,36 @@
+"""The priors that `recover` chooses among, one kind to a file."""
+
+from typing import Any
+
+import numpy as np
+
+from ...arrays import TINY, energy
+from ...operators import bases
+from ..task import BEYOND_CHANCE, Task
+from .base import Prior
+from .function import Function, Transposed
+from .local import Edges, LocalFilters
+from .sparse import InBasis, Lasso, Spikes, SpikesOnBaseline
+
+__all__ = ["Function", "InBasis", "Prior", "Transposed", "named"]
+
+_BASES = ("dct", "sym8", "db4", "haar")
+_SHORTEST = 16  # below this many entries, a signal has no structure for a basis to find
+
+
+def named(name: Any, task: Task) -> list[Prior]:
+    """The priors that a user means by a `basis`."""
+    if name == "auto":
+        names = ("identity", "local", *_BASES) if task.operator.shape[1] >= _SHORTEST else ("identity",)
+        return [prior for own in names for prior in named(own, task)]
+    if name in ("identity", None):
+        return [Spikes(), *[SpikesOnBaseline()] * _has_baseline(task), Lasso()]
+    if name == "local":
+        return [LocalFilters(), Edges()]
+    return [InBasis(name, task.cosines if name == "dct" else bases.basis(name, task.sides))]
+
+
+def _has_baseline(task: Task) -> bool:
+    """Whether the best constant explains more of the readings than it would by chance."""
+    gain = np.mean(np.log((energy(task.readings) + TINY) / (energy(task.centred) + TINY)))
+    return bool(gain > BEYOND_CHANCE / task.operator.shape[0])

@@ -1,0 +1,65 @@
+"""Signals that are smooth between edges, with texture: photographs, scans and most recordings."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.ndimage
+
+from ...message_passing import Denoiser
+from .. import filters
+from ..blend import Blend
+from ..task import Task
+from .base import Prior
+
+_VARIATION_SHARE = 0.3  # of the estimate; the sliding DCT alone fills in large gaps too slowly
+_PHASE_WINDOW = 1 / 12  # of a side: the reach over which a complex image's phase is taken to be constant
+
+
+class LocalFilters(Prior):
+    name = "local"
+    description = "local filters (total variation, undecimated Haar, sliding DCTs)"
+    restored = 0.5  # a photograph's finest texture looks like noise to every filter
+
+    def __init__(self) -> None:
+        self._calls = 0
+
+    def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        self._calls += 1
+        return _on_real_parts(self._quick_mix, noisy, sigma)
+
+    def denoiser(self, task: Task) -> Denoiser:
+        return Blend(lambda noisy, sigma: filters.at_unit_noise(filters.all_filters, noisy, sigma), task)
+
+    def _quick_mix(self, noisy: np.ndarray) -> np.ndarray:
+        """The tiles move from call to call, so a few positions at a time do as well as all of them."""
+        sizes = filters.tile_sizes(noisy)
+        tiled = sum(filters.sliding_dct(noisy, size, shifts=8, turn=self._calls) for size in sizes) / len(
+            sizes
+        )
+        return _VARIATION_SHARE * filters.total_variation(noisy) + (1 - _VARIATION_SHARE) * tiled
+
+
+class Edges(Prior):
+    """Flat between edges (Rudin, Osher and Fatemi, 1992)."""
+
+    name, description, is_simple = "local", "total variation", True
+    restored = 0.5  # it shrinks every edge
+
+    def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        return _on_real_parts(filters.total_variation, noisy, sigma)
+
+
+def _on_real_parts(
+    clean: Callable[[np.ndarray], np.ndarray], noisy: np.ndarray, sigma: np.ndarray
+) -> np.ndarray:
+    """A complex image is first turned by its smoothed phase, which leaves little in its imaginary part."""
+    if not np.iscomplexobj(noisy):
+        return filters.at_unit_noise(clean, noisy, sigma)
+    phase = np.ones(1, noisy.dtype)
+    if noisy.ndim > 2:
+        window = [1, *(2 * round(_PHASE_WINDOW * side / 2) + 1 for side in noisy.shape[1:])]
+        phase = np.sign(scipy.ndimage.uniform_filter(scipy.ndimage.uniform_filter(noisy, window), window))
+        phase += phase == 0
+    turned = noisy * phase.conj()
+    parts = filters.at_unit_noise(clean, np.r_[turned.real, turned.imag], np.r_[sigma, sigma] * 0.5**0.5)
+    return (parts[: len(noisy)] + 1j * parts[len(noisy) :]) * phase

@@ -1,0 +1,99 @@
+"""Signals with few large coefficients: their own entries, or those in an orthonormal basis."""
+
+import numpy as np
+
+from ...arrays import TINY
+from ...message_passing import Denoiser
+from ...operators import Operator
+from ...operators.bases import Basis
+from ...signals.learned import LearnedPrior
+from ..task import Task
+from .base import Prior
+
+
+def garrote(values: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+    """Breiman's (1995) threshold, which leaves large values nearly as they are."""
+    squares, limit = (values * values.conj()).real, threshold**2
+    return values * (np.maximum(squares - limit, 0) / np.maximum(squares, limit))
+
+
+class Spikes(Prior):
+    """The signal's own entries are sparse."""
+
+    name, description = "identity", "a learned sparse prior"
+    has_offset, is_learned = False, True
+    effort, cooling = (300, 0.01, 30), 0.96
+
+    def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        return garrote(noisy.T, sigma).T
+
+    def denoiser(self, task: Task) -> Denoiser:
+        return LearnedPrior(task.rate)
+
+    def bases(self, task: Task) -> tuple[Operator | None, ...]:
+        return (None,)
+
+    def look_alike(self, x: np.ndarray, turn: int) -> np.ndarray:
+        return np.random.default_rng(turn).permuted(x.reshape(len(x), -1), axis=1).reshape(x.shape)
+
+
+class SpikesOnBaseline(Spikes):
+    """The same about a constant."""
+
+    description, has_offset = "a learned sparse prior on a baseline", True
+
+    def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        axes = tuple(range(1, noisy.ndim))
+        baseline = np.median(noisy.real, axes, keepdims=True)
+        if np.iscomplexobj(noisy):
+            baseline = baseline + 1j * np.median(noisy.imag, axes, keepdims=True)
+        return baseline + super().denoise(noisy - baseline, sigma)
+
+    def denoiser(self, task: Task) -> Denoiser:
+        return LearnedPrior(task.rate, baseline=task.offsets)
+
+
+class Lasso(Spikes):
+    """Soft thresholding, with which annealing follows the LASSO's path (Tibshirani, 1996)."""
+
+    description, is_learned, is_simple = "soft thresholding", False, True
+
+    def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        sizes = np.abs(noisy).T
+        return noisy * (np.maximum(sizes - sigma, 0) / np.maximum(sizes, sigma + TINY)).T
+
+
+class InBasis(Spikes):
+    """The coefficients in each band of a basis are sparse. A user's own dictionary is one band."""
+
+    effort, cooling = (100, 0.02, 12), 0.93
+
+    def __init__(self, name: str, synthesis: Operator) -> None:
+        self.name, self.description = name, f"a mixture learned for each band of the {name} basis"
+        self.synthesis, self.has_offset = synthesis, isinstance(synthesis, Basis)
+
+    def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        coefficients = self.synthesis.backward(noisy.reshape(len(noisy), -1))
+        return self.synthesis.forward(garrote(coefficients, sigma[:, None])).reshape(noisy.shape)
+
+    def denoiser(self, task: Task) -> Denoiser:
+        synthesis, offsets = self.synthesis, task.offsets * self.has_offset
+        bands = synthesis.bands if isinstance(synthesis, Basis) else np.zeros(synthesis.shape[1], int)
+        prior = LearnedPrior(task.rate, bands=bands)
+
+        def denoise(r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            coefficients, slopes = prior(synthesis.backward(r - offsets), tau)
+            return synthesis.forward(coefficients) + offsets, slopes
+
+        return denoise
+
+    def bases(self, task: Task) -> tuple[Operator | None, ...]:
+        return (self.synthesis,)
+
+    def look_alike(self, x: np.ndarray, turn: int) -> np.ndarray:
+        """The coefficients change places within their bands."""
+        synthesis, rng = self.synthesis, np.random.default_rng(turn)
+        bands = synthesis.bands if isinstance(synthesis, Basis) else np.zeros(synthesis.shape[1])
+        places = np.empty(bands.size, int)
+        places[np.argsort(bands, kind="stable")] = np.argsort(bands + rng.random(bands.size))
+        return synthesis.forward(synthesis.backward(x.reshape(len(x), -1))[:, places]).reshape(x.shape)
