@@ -11,10 +11,15 @@ from .. import checks
 from ..arrays import Array, cast, is_single, like, to_numpy
 from ..parallel import cores
 from .core import Operator, workers_for
+from .density import neighbour_density
 
 _MAX_AXES = 3  # FINUFFT's limit
 _DOUBLE_TOLERANCE = 1e-10  # far below what a certificate can see
-_SINGLE_TOLERANCE = 1e-6  # about the rounding of the points themselves
+_SINGLE_TOLERANCE = 1e-5
+_SINGLE_OVERSAMPLING = (
+    1.5  # as accurate as the usual 2, and over twice as fast where the sides are powers of two
+)
+_LONGEST_SINGLE = 1024  # along a longer side, rounding the points to single precision would err by over 1e-4
 
 
 class OffGridFourier(Operator):
@@ -57,6 +62,9 @@ class OffGridFourier(Operator):
     def mean_column_energy(self) -> float:
         return self.shape[0] / self.shape[1]
 
+    def local_gains(self) -> np.ndarray:
+        return 1 + neighbour_density(self)
+
     def _rows(self, indices: np.ndarray) -> Operator:
         return OffGridFourier(self.sides, self.points[indices])
 
@@ -74,12 +82,14 @@ class OffGridFourier(Operator):
         """Both kinds get one kernel and one grid, which makes each the exact adjoint of the other."""
         import finufft
 
-        single = is_single(values)
+        single = is_single(values) and max(self.sides) <= _LONGEST_SINGLE
+        values = np.ascontiguousarray(cast(values, single=single, to_complex=True))
+        # The rounding of a point's phase grows with the side, and FINUFFT refuses a tolerance below it.
+        rounding = max(self.sides) * float(np.finfo(values.dtype).eps)
         return getattr(finufft, f"nufft{len(self.sides)}d{kind}")(
-            *self.table("angles", self._angles, values),
-            np.ascontiguousarray(cast(values, single=single, to_complex=True)), *sides,
-            eps=_SINGLE_TOLERANCE if single else _DOUBLE_TOLERANCE, isign=isign, upsampfac=2.0,
-            nthreads=workers_for(values.size), showwarn=0,
+            *self.table("angles", self._angles, values), values, *sides,
+            eps=max(rounding, _SINGLE_TOLERANCE if single else _DOUBLE_TOLERANCE), isign=isign,
+            upsampfac=_SINGLE_OVERSAMPLING if single else 2.0, nthreads=workers_for(values.size), showwarn=0,
         )  # fmt: skip
 
 
