@@ -21,6 +21,7 @@ nav:
       - solve.md
       - recover.md
       - simulate.md
+  - operators.md
   - command.md
   - files.md
   - conventions.md

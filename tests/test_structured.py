@@ -11,6 +11,7 @@ import scipy.ndimage
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from scans import falling_mask, ring_of_coils
 from test_operators import check_resolvent, on_real_signals, partition
 
 import sparsecast as sc
@@ -85,6 +86,15 @@ def test_points_off_the_grid_and_coils(shape, seed, single):
         check_entries(A, np.vstack([own * one.ravel() for one in maps]), shape, rng, 1e-8)
 
 
+@pytest.mark.parametrize("shape", [(128, 33), (1024,), (5001,), (2**20,)])
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_long_sides_off_the_grid(shape, dtype, rng):
+    points, x = rng.uniform(-0.5, 0.5, (3, len(shape))) * shape, standard_normal(rng, np.prod(shape), True)
+    readings = ops.fourier(shape, points=points).forward(x.astype(dtype))
+    assert readings.dtype == dtype
+    assert readings == approx(fourier_sums(shape, points) @ x, abs=3e-4 if dtype == "c8" else 1e-8)
+
+
 @settings(max_examples=60)
 @given(shapes, seeds, st.sampled_from(["wrap", "reflect"]), st.booleans(), st.booleans())
 def test_convolution_agrees_with_ndimage(shape, seed, boundary, symmetric, complex_):
@@ -126,6 +136,17 @@ def test_fast_resolvents(name, rng):
 @pytest.mark.parametrize("where", [{"mask": _MASK}, {"points": 3 * _RNG.standard_normal((40, 2))}])
 def test_coils_fall_back_on_conjugate_gradients(where, rng):
     check_resolvent(ops.coils(_MAPS, **where), rng, is_exact=False)
+
+
+def test_local_gains_follow_the_density_and_nearly_bound_the_gram_matrix(rng):
+    shape, angles = (16, 16), np.pi * np.arange(7) / 7
+    spokes = np.linspace(-8, 8, 31)[:, None] * np.c_[np.cos(angles), np.sin(angles)][:, None]
+    maps, radial = ring_of_coils(shape, 4, rng), ops.fourier(shape, points=spokes)
+    on_grid = ops.coils(maps, falling_mask(shape, 0.15, rng, centre=4))
+    for A in (radial, ops.coils(maps, points=spokes), 3j * on_grid, on_real_signals(radial)):
+        gains = A.local_gains()
+        assert gains.max() > 1.5 * gains.min()
+        assert 0.5 < np.linalg.norm(A.toarray() / gains[:, None] ** 0.5, 2) ** 2 < 2
 
 
 def test_lines_coils_and_twins_are_grouped():

@@ -8,6 +8,7 @@ import numpy as np
 from .. import checks
 from ..arrays import Array, is_single, like, to_numpy
 from .core import Operator
+from .density import neighbour_density
 from .masked import by_mask
 from .off_grid import at_points
 
@@ -41,6 +42,12 @@ class Coils(Operator):
 
     def mean_column_energy(self) -> float:
         return float(self._coverage().mean()) * self.fourier.mean_column_energy()
+
+    def local_gains(self) -> np.ndarray:
+        """A lone point's coils share its gain, so the top eigenvalue among them is far below the coverage."""
+        alone = np.linalg.eigvalsh(self.maps @ self.maps.conj().T)[-1] / self.shape[1]
+        gains = alone + self._coverage().max() * neighbour_density(self.fourier)
+        return np.tile(np.minimum(gains, self.norm_bound()), len(self.maps))
 
     def _coverage(self) -> np.ndarray:
         return sum((np.abs(own).astype(float) ** 2 for own in self.maps), np.zeros(1))

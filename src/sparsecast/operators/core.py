@@ -99,6 +99,13 @@ class Operator(LinearOperator):
         known = self.gram or self.normal_gram
         return np.inf if known is None else float(known.eigenvalues.max())
 
+    def local_gains(self) -> np.ndarray | None:
+        """For each reading, about the top eigenvalue of A Aᴴ among it and its neighbours, if that is known.
+
+        Where there is no exact resolvent, this diagonal can stand in for A Aᴴ in a gradient step.
+        """
+        return None
+
     def parts(self) -> Iterator["Operator"]:
         """The operator, and all that it is built from."""
         yield self
@@ -374,6 +381,10 @@ class Scaled(Operator):
 
     def norm_bound(self) -> float:
         return self.inner.norm_bound() * self._power if self._power else 0.0
+
+    def local_gains(self) -> np.ndarray | None:
+        gains = self.inner.local_gains()
+        return None if gains is None else gains * self._power
 
     def _rows(self, indices: np.ndarray) -> Operator:
         return Scaled(self.inner._rows(indices), self.factor)

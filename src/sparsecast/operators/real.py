@@ -33,6 +33,10 @@ class RealInput(Operator):
     def norm_bound(self) -> float:
         return min(super().norm_bound(), self.inner.norm_bound())
 
+    def local_gains(self) -> np.ndarray | None:
+        gains = self.inner.local_gains()
+        return None if gains is None else np.tile(gains, 2)
+
     def _reading_groups(self) -> np.ndarray:
         """Both parts of a reading go together, and with them any reading that is its conjugate."""
         from scipy.sparse import coo_array
