@@ -32,7 +32,9 @@ def inverted(monkeypatch):
     def recover(kspace, mask, maps, coil_axis):
         coils = np.moveaxis(kspace, coil_axis or 0, 0)
         x = np.linalg.norm(to_kspace(coils.conj()), axis=0)
-        return SimpleNamespace(x=x, method="", noise_var=0, too_few_readings=False, mse=0, nmse_db=0)
+        return SimpleNamespace(
+            x=x, method="", noise_var=0, too_few_readings=False, mse=0, nmse_db=0, mean_is_measured=True
+        )
 
     monkeypatch.setattr(sc.mri, "recover", recover)
 
@@ -97,15 +99,14 @@ def test_any_axis_may_hold_slices_and_the_last_may_hold_parts(run, inverted, sli
 
 
 @pytest.mark.skipif(not shutil.which("bart"), reason="needs BART")
-def test_bart_opens_the_image_of_its_own_phantom(run):
+def test_bart_opens_the_image_of_its_own_phantom(run, inverted):
     def bart(line):
         return subprocess.run(["bart", *line.split()], check=True, capture_output=True, text=True).stdout
 
     for line in ("phantom -x 32 -s 4 -k k", "fft -iu 7 k coils", "rss 8 coils truth"):
         bart(line)
     run("mri k.cfl --out x.cfl")
-    bart("cabs x modulus")
-    assert float(bart("nrmse truth modulus")) < 0.15
+    assert float(bart("nrmse truth x")) < 1e-5
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,14 @@ def test_solve_path(noisy):
     assert_same(ours.x, expected.x, 1e-2)
 
 
+def test_recover(noisy):
+    A, y = noisy
+    ours, expected = sc.recover(tracked(A), tracked(y)), sc.recover(A, y)
+    assert_same(ours.x, expected.x)
+    assert ours.nmse_db == approx(expected.nmse_db, abs=0.01)
+    assert np.asarray(ours.interval()[1]) == approx(expected.interval()[1], abs=1e-4)
+
+
 def test_predict(ecg):
     A = sc.Gaussian(0.5).sample(256, rng=0)
     ours, expected = (

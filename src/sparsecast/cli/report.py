@@ -60,7 +60,8 @@ def _as_text(text: str) -> str:
 
 
 def recovery_facts(result: Any) -> Row:
-    facts = {name: getattr(result, name) for name in ("method", "noise_var", "too_few_readings")}
+    names = ("method", "noise_var", "too_few_readings", "mean_is_measured")
+    facts = {name: getattr(result, name) for name in names}
     return facts | {"estimated_mse": result.mse, "estimated_nmse_db": result.nmse_db}
 
 
