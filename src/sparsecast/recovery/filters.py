@@ -14,7 +14,7 @@ _SINGLE_PRECISION_RANGE = 1e4  # in noise deviations; beyond it float32 would lo
 _PIECE = (2**14, 2**17)  # entries: the least that is worth a thread, and the most that stays in cache
 # These were tuned on PyWavelets' photographs and ECG. The key is the number of axes, up to three.
 _TILE_SIZES = {1: (8, 32, 128), 2: (8, 16), 3: (4,)}
-_VARIATION = {1: (2.0, 120), 2: (0.9, 30), 3: (0.7, 20)}  # its weight, and steps on its dual
+_VARIATION = {1: (2.0, 0), 2: (0.9, 30), 3: (0.7, 20)}  # its weight, and steps on its dual
 _HAAR_KNEE, _DCT_KNEE, _WIENER_NOISE = 3.2, 7.0, 0.8
 _LATTICE = (1, 5, 3)  # how fast the tiles move along each axis, so that few positions cover all evenly
 
@@ -46,9 +46,13 @@ def all_filters(noisy: np.ndarray) -> np.ndarray:
 
 
 def total_variation(noisy: np.ndarray) -> np.ndarray:
-    """The proximal map, by a fixed number of accelerated steps on its dual (Beck and Teboulle, 2009)."""
+    """The proximal map: exact on a line, and otherwise by steps on its dual (Beck and Teboulle, 2009)."""
     dims = noisy.ndim - 1
     differences, (weight, steps) = Differences(noisy.shape[1:]), _VARIATION[min(dims, 3)]
+    if dims == 1:
+        from ..penalties.line_variation import exact_prox
+
+        return np.stack([exact_prox(row, weight) for row in cast(noisy)], dtype=noisy.dtype)
     field = ahead = np.zeros((dims, *noisy.shape), noisy.dtype)
     for iteration in range(steps):
         new = differences.of((noisy - differences.adjoint(ahead)) / (4 * dims))
