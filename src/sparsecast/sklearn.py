@@ -1,5 +1,7 @@
 """scikit-learn estimators, with its conventions: X is the matrix, and `coef_` is the signal."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,34 +10,44 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import checks
-from .operators import as_operator
-from .operators.core import Product
-from .operators.pieces import Complement
+from .losses import as_loss
+from .operators import Operator, as_operator
+from .operators.offset import Offset
 from .penalties import L1
 from .recovery import recover
 from .solvers import solve
+from .solvers.posing import sample_weights, scaled_rows
 
 __all__ = ["CertifiedLasso", "SparseRecovery"]
-
-_MAX_DENSIFIED = 2**22
 
 
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
     fit_intercept: bool
 
-    def _coefficients(self, A: Any, y: np.ndarray, samples: int) -> np.ndarray:
-        raise NotImplementedError
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit to `y` of shape (n_samples,) or (n_samples, n_targets)."""
+    def _checked(self, X: Any, y: Any, least_samples: int) -> tuple[Any, np.ndarray]:
         X, y = validate_data(
             self, X, y, accept_sparse="csc", dtype=np.float64, multi_output=True, y_numeric=True,
-            ensure_min_samples=self._least_samples(),
+            ensure_min_samples=least_samples + bool(self.fit_intercept),
         )  # fmt: skip
-        y = np.asarray(y.toarray() if scipy.sparse.issparse(y) else y, float)
-        A, readings = _without_intercept(X, y) if self.fit_intercept else (X, y)
-        self.coef_ = self._coefficients(A, readings, len(y)).T
-        self.intercept_ = (y - X @ self.coef_.T).mean(axis=0) if self.fit_intercept else 0.0
+        return X, np.asarray(y.toarray() if scipy.sparse.issparse(y) else y, float)
+
+    def _fit_least_squares(
+        self,
+        A: Operator,
+        y: np.ndarray,
+        ones: np.ndarray,
+        estimate: Callable[[Operator, np.ndarray], np.ndarray],
+    ) -> Self:
+        """Fit by `estimate`, without the direction `ones` in which an intercept moves the readings."""
+        if not self.fit_intercept:
+            return self._fitted(estimate(A, y), 0.0)
+        offset = Offset(A, ones)
+        x = estimate(offset.operator, offset.remove(y.T).T)
+        return self._fitted(x, offset.best(y.T, x.T))
+
+    def _fitted(self, x: np.ndarray, intercept: Any) -> Self:
+        """As in scikit-learn's `Lasso`, a lone target's coefficients are flat even if it came as a column."""
+        self.coef_, self.intercept_ = x.ravel() if x.size == len(x) else x.T, intercept
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -43,9 +55,6 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return (
             validate_data(self, X, accept_sparse=["csr", "csc"], reset=False) @ self.coef_.T + self.intercept_
         )
-
-    def _least_samples(self) -> int:
-        return 1 + bool(self.fit_intercept)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -56,26 +65,47 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
 class CertifiedLasso(_Linear):
     """Minimises ‖y − X w‖² / (2 n_samples) + alpha ‖w‖₁, as scikit-learn's `Lasso` does.
 
+    With another `loss`, as in `sparsecast.solve`, the first part is that loss's mean over the samples.
     `alpha="auto"` picks it from the data. `tol` is the relative duality gap, and a fit that misses it raises
     `sparsecast.ConvergenceError`. Fitting sets `coef_`, `intercept_`, `alpha_`, `dual_gap_` and `n_iter_`.
     """
 
     def __init__(
-        self,
-        alpha: float | str = 1.0,
-        *,
-        fit_intercept: bool = True,
-        positive: bool = False,
-        tol: float = 1e-6,
-    ) -> None:
-        self.alpha, self.fit_intercept, self.positive, self.tol = alpha, fit_intercept, positive, tol
+        self, alpha: float | str = 1.0, *, loss: Any = "squared", fit_intercept: bool = True,
+        positive: bool = False, tol: float = 1e-6,
+    ) -> None:  # fmt: skip
+        self.alpha, self.loss, self.tol = alpha, loss, tol
+        self.fit_intercept, self.positive = fit_intercept, positive
 
-    def _coefficients(self, A: Any, y: np.ndarray, samples: int) -> np.ndarray:
-        lam = self.alpha if self.alpha == "auto" else checks.number("alpha", self.alpha, 0) * samples
-        solution = solve(A, y, lam, penalty=L1(nonnegative=self.positive), tol=self.tol)
-        self.alpha_, self.n_iter_ = solution.lam / samples, solution.iterations
-        self.dual_gap_ = solution.gap * solution.objective / samples
-        return solution.x
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to `y` of shape (n_samples,) or (n_samples, n_targets). Weights act as repeats of a sample."""
+        X, y = self._checked(X, y, 1)
+        weights = sample_weights(sample_weight, len(y))
+        lam = self.alpha if self.alpha == "auto" else checks.number("alpha", self.alpha, 0) * weights.sum()
+        if not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        penalty = L1(nonnegative=self.positive)
+
+        def solved(A: Any, y: np.ndarray, **options: Any) -> np.ndarray:
+            solution = solve(A, y, lam, loss=self.loss, tol=self.tol, **options)
+            self.alpha_, self.n_iter_ = solution.lam / weights.sum(), solution.iterations
+            self.dual_gap_ = solution.gap * solution.objective / weights.sum()
+            return solution.x
+
+        if as_loss(self.loss).is_squared and len(y) > 1:
+            roots = np.sqrt(weights)
+            A = as_operator(X) if sample_weight is None else scaled_rows(as_operator(X), roots)
+            return self._fit_least_squares(A, (y.T * roots).T, roots, partial(solved, penalty=penalty))
+        if not self.fit_intercept:
+            return self._fitted(solved(X, y, penalty=penalty, sample_weight=weights), 0.0)
+        # Only least squares can project an intercept out. Here it is one more feature, free of cost and sign.
+        stack = scipy.sparse.hstack if scipy.sparse.issparse(X) else np.hstack
+        charged = np.r_[np.ones(X.shape[1]), 0]
+        bounds = (np.where(charged, 0, -np.inf), None) if self.positive else None
+        x = solved(
+            stack([X, np.ones((len(y), 1))]), y, penalty=L1(charged), bounds=bounds, sample_weight=weights
+        )
+        return self._fitted(x[:-1], x[-1])
 
 
 class SparseRecovery(_Linear):
@@ -92,20 +122,14 @@ class SparseRecovery(_Linear):
         self.basis, self.shape, self.noise_var = basis, shape, noise_var
         self.fit_intercept, self.positive = fit_intercept, positive
 
-    def _least_samples(self) -> int:
-        return 1 + super()._least_samples()
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to `y` of shape (n_samples,) or (n_samples, n_targets)."""
+        X, y = self._checked(X, y, 2)
+        return self._fit_least_squares(as_operator(X), y, np.ones(len(y)), self._recovered)
 
-    def _coefficients(self, A: Any, y: np.ndarray, samples: int) -> np.ndarray:
+    def _recovered(self, A: Operator, y: np.ndarray) -> np.ndarray:
         self.recovery_ = recover(
             A, y, basis=self.basis, shape=self.shape, noise_var=self.noise_var, nonnegative=self.positive
         )
         self.noise_var_ = self.recovery_.noise_var
         return self.recovery_.flattened(A.shape[1]).x
-
-
-def _without_intercept(X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
-    """Centring, but with the one lost direction dropped, so that the noise stays white."""
-    centre = Complement(np.ones(len(y)))
-    if scipy.sparse.issparse(X) and np.prod(X.shape) > _MAX_DENSIFIED:
-        return Product(centre, as_operator(X)), centre @ y
-    return centre @ (X.toarray() if scipy.sparse.issparse(X) else X), centre @ y

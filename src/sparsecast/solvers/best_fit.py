@@ -24,21 +24,29 @@ def best_fit(problem: Problem, tol: float) -> tuple[Array, float]:
     """The fit for the one signal in `problem`, and the gap on its loss."""
     operator, y = problem.operator, to_numpy(problem.readings)[0]
     is_small = operator.is_dense or np.prod(operator.shape) <= _MAX_DENSE_ENTRIES
-    nonnegative = problem.penalty.nonnegative
-    if not problem.is_least_squares or problem.bounds is not None or (nonnegative and not is_small):
-        return _by_vanishing_ridge(problem, tol)
-    if is_small:
-        matrix = operator.toarray()
-        matrix = matrix / np.sqrt(energy(matrix.T) + TINY)
-        if nonnegative:
-            from scipy.optimize import nnls
-
-            fit = matrix @ nnls(matrix, y, maxiter=100 * matrix.shape[1])[0]
-        else:
-            fit = matrix @ np.linalg.lstsq(matrix, y, rcond=_RANK_TOLERANCE)[0]
-    else:
+    bounds = problem.bounds
+    is_direct = problem.is_least_squares and (bounds is None or bounds.analysis is None)
+    if is_direct and is_small:
+        fit = _by_factorising(operator.toarray(), y, problem)
+    elif is_direct and bounds is None and not problem.penalty.nonnegative:
         fit = operator @ lsmr(operator, y, atol=1e-14, btol=1e-14, conlim=1e14, maxiter=5000)[0]
+    else:
+        return _by_vanishing_ridge(problem, tol)
     return like(fit[None], problem.readings), 0.0
+
+
+def _by_factorising(matrix: np.ndarray, y: np.ndarray, problem: Problem) -> np.ndarray:
+    norms = np.sqrt(energy(matrix.T) + TINY)
+    matrix, box = matrix / norms, None if problem.bounds is None else problem.bounds.cost.conic()
+    if box is None and not problem.penalty.nonnegative:
+        return matrix @ np.linalg.lstsq(matrix, y, rcond=_RANK_TOLERANCE)[0]
+    from scipy.optimize import lsq_linear, nnls
+
+    if box is None:
+        return matrix @ nnls(matrix, y, maxiter=100 * norms.size)[0]
+    unit = np.linalg.norm(y) or 1.0  # its tolerance is absolute, and it takes no bounds that are equal
+    sides = box.lower * norms / unit, np.nextafter(box.upper * norms / unit, np.inf)
+    return unit * matrix @ lsq_linear(matrix, y / unit, sides, "bvls", tol=1e-14, max_iter=100 * norms.size).x
 
 
 def _by_vanishing_ridge(problem: Problem, tol: float) -> tuple[Array, float]:

@@ -47,7 +47,7 @@ def constrained(
     target, fit_gap = best_fit(problem, tol) if is_fitted else (y, 0.0)
     while True:
         unreachable = _norm(y - target)
-        if bound and unreachable > bound * (1 + tol) + rounding and fit_gap <= tol:
+        if bound and unreachable * (1 - fit_gap) > bound * (1 + tol) + rounding:
             raise ValueError(
                 f"residual is {bound:g}, but no x fits y closer than {unreachable:.6g}; raise residual"
             )
@@ -55,8 +55,11 @@ def constrained(
             outcome = search.exact_fit(target, is_fitted, bound)
         else:
             outcome = search.loose_fit(bound, is_fitted)
+        if outcome is not None and bound:
+            excess = max(_norm(y - problem.operator.forward(outcome.x)) - bound, 0) / (bound + rounding / tol)
+            return replace(outcome, infeasibility=np.maximum(outcome.infeasibility, excess))
         if outcome is not None:
-            return outcome if bound else replace(outcome, gap=np.maximum(outcome.gap, fit_gap))
+            return replace(outcome, gap=np.maximum(outcome.gap, fit_gap))
         (target, fit_gap), is_fitted = best_fit(problem, tol), True
 
 

@@ -1,5 +1,6 @@
 """The methods in the order in which they are tried. Each says which problems it is meant for."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -10,7 +11,7 @@ from . import douglas_rachford, head_start, interior, lasso, proximal_gradient, 
 from .problem import Problem
 from .run import Method, OutOfTimeError, Reporter, Run, lazy, try_start
 
-_ROUGH = 1e-3
+_ROUGH = 1e-3  # the gap at which a sketch is good enough
 
 
 def _is_uncertified(problem: Problem) -> bool:
@@ -19,52 +20,43 @@ def _is_uncertified(problem: Problem) -> bool:
 
 def _may_start_solved(problem: Problem) -> bool:
     """Whether the start's own residual can prove it right, with no multipliers from a method."""
-    return (problem.penalty.has_prox and problem.misfit.loss.is_smooth) or not energy(problem.readings).any()
-
-
-def _splitting(iterations: int, certified: bool = True) -> Method:
-    return Method(
-        lambda problem: problem.penalty.has_conjugate == certified and douglas_rachford.supports(problem),
-        partial(douglas_rachford.douglas_rachford, iterations=iterations),
-    )
+    return proximal_gradient.supports(problem) or not energy(problem.readings).any()
 
 
 def _suits_linearised(problem: Problem) -> bool:
     """Message passing is quicker on operators that have no grid, and so probably mix well."""
-    return not (problem.is_batched and problem.operator.sides is None) and douglas_rachford.suits_linearising(
-        problem
-    )
+    is_mixing = problem.is_batched and problem.operator.sides is None
+    return not is_mixing and douglas_rachford.suits_linearising(problem)
 
 
-def _suits_gradient(problem: Problem) -> bool:
-    return proximal_gradient.supports(problem) and _suits_linearised(problem)
+def _splitting(iterations: int, is_linearised: bool = False) -> Callable[[Run], None]:
+    return partial(douglas_rachford.douglas_rachford, iterations=iterations, is_linearised=is_linearised)
 
 
 METHODS = [
-    Method(
-        lambda problem: _is_uncertified(problem) and problem.is_batched,
-        lazy("bayes_start", "descend_from_bayes"),
-    ),
+    Method(lambda p: _is_uncertified(p) and p.is_batched, lazy("bayes_start", "descend_from_bayes")),
     *lasso.FAST_PATHS,
     Method(_may_start_solved, try_start),
-    Method(_suits_gradient, partial(proximal_gradient.proximal_gradient, iterations=2000)),
+    # Where a solve with A would need conjugate gradients, the methods that need none go first.
     Method(
-        lambda problem: head_start.supports(problem) and _suits_linearised(problem), head_start.head_start
+        lambda p: proximal_gradient.supports(p) and _suits_linearised(p),
+        partial(proximal_gradient.proximal_gradient, iterations=2000),
     ),
-    Method(
-        _suits_linearised, partial(douglas_rachford.douglas_rachford, iterations=3000, is_linearised=True)
-    ),
+    Method(lambda p: head_start.supports(p) and _suits_linearised(p), head_start.head_start),
+    Method(_suits_linearised, _splitting(10_000, is_linearised=True)),
     lasso.SHUFFLED,
-    Method(lambda problem: vamp.supports(problem) and not lasso.has_own_start(problem), vamp.vamp),
+    Method(lambda p: vamp.supports(p) and not lasso.has_own_start(p), vamp.vamp),
     lasso.EXACT,
-    _splitting(500, certified=False),
-    Method(lambda problem: interior.is_quick(problem) and problem.penalty.has_conjugate, _splitting(300).run),
+    Method(lambda p: _is_uncertified(p) and p.is_least_squares, _splitting(500)),
+    # Splitting always gets about as long as the interior-point method would take.
+    Method(interior.is_quick, _splitting(300)),
     Method(interior.is_quick, interior.interior),
 ]
 LAST_RESORTS = [
-    _splitting(3000),
-    Method(lambda problem: interior.supports(problem) and not interior.is_quick(problem), interior.interior),
-    _splitting(30_000),
+    Method(interior.is_affordable, _splitting(3000)),
+    Method(lambda p: interior.is_affordable(p) and not interior.is_quick(p), interior.interior),
+    Method(lambda p: p.penalty.has_conjugate, _splitting(30_000)),
+    Method(lambda p: interior.supports(p) and not interior.is_affordable(p), interior.interior),
     Method(proximal_gradient.supports, proximal_gradient.proximal_gradient),
 ]
 

@@ -17,10 +17,6 @@ _PROGRESS = 0.2  # an epoch ends once its moves have shrunk this far
 _LONGEST_EPOCH = 0.36  # of all the iterations so far
 
 
-def supports(problem: Problem) -> bool:
-    return problem.is_least_squares or problem.penalty.has_conjugate
-
-
 def suits_linearising(problem: Problem) -> bool:
     """Whether the linear stage would otherwise need conjugate gradients, and can do without."""
     operator = problem.operator

@@ -20,7 +20,10 @@ from .run import Run
 
 NAME = "interior point"
 _MAX_UNKNOWNS = 5000  # real ones; a Newton step then takes a second or two
-_QUICK_UNKNOWNS = 1500  # up to here it is quicker than a long run of splitting
+_QUICK_UNKNOWNS, _AFFORDABLE_UNKNOWNS = (
+    500,
+    2000,
+)  # it then takes as long as 300, or 3,000, steps of splitting
 _DENSE_UNKNOWNS = 150  # up to here, sparse products cost more than they save
 _MAX_STEPS = 300
 _REDUCTION = 0.2  # of μ, each time that the iterate is centred
@@ -39,6 +42,10 @@ def supports(problem: Problem) -> bool:
 
 def is_quick(problem: Problem) -> bool:
     return problem.operator.shape[1] <= _QUICK_UNKNOWNS and supports(problem)
+
+
+def is_affordable(problem: Problem) -> bool:
+    return problem.operator.shape[1] <= _AFFORDABLE_UNKNOWNS and supports(problem)
 
 
 def interior(run: Run) -> None:

@@ -106,8 +106,8 @@ def pose(
         operator = Matrix(operator.toarray()) if operator.is_dense else operator
 
     loss.check(namespace(readings).reshape(readings.mT, (-1, *columns)))
-    weights = _checked_weights(sample_weight, present, operator.shape[0])
-    operator, readings, weights = _weighted(operator, readings, weights, loss)
+    given = sample_weights(sample_weight, operator.shape[0], present)
+    operator, readings, weights = _weighted(operator, readings, given, loss)
     is_split = real and is_complex(readings)
     if is_split and loss.is_squared:  # each copy is split alone, so that they still share a factorisation
         (operator, readings), is_split = for_real_signals(operator, readings), False
@@ -171,9 +171,10 @@ def _require_a_method(cost: Penalty, loss: Loss) -> None:
         )
 
 
-def _checked_weights(sample_weight: Any, present: np.ndarray | None, m: int) -> np.ndarray | None:
+def sample_weights(sample_weight: Any, m: int, present: np.ndarray | None = None) -> np.ndarray:
+    """A weight for each reading, which is zero for those that are not `present`."""
     if sample_weight is None and present is None:
-        return None
+        return np.ones(m)
     weights = checks.in_range("sample_weight", 1 if sample_weight is None else sample_weight, 0)
     if weights.shape not in ((), (m,)):
         raise ValueError(
@@ -181,19 +182,19 @@ def _checked_weights(sample_weight: Any, present: np.ndarray | None, m: int) -> 
         )
     weights = weights * (np.ones(m) if present is None else present)
     if not weights.any():
-        raise ValueError("every reading is masked or has a sample_weight of zero, so nothing is measured")
+        raise ValueError("every reading is masked or its sample_weight is zero, so nothing is measured")
     return weights
 
 
 def _weighted(
-    operator: Operator, readings: Array, weights: np.ndarray | None, loss: Loss
+    operator: Operator, readings: Array, weights: np.ndarray, loss: Loss
 ) -> tuple[Operator, Array, np.ndarray | None]:
     """Readings of weight zero are dropped. The squared loss takes the other weights into the operator."""
-    if weights is not None and not weights.all():
+    if not weights.all():
         kept = np.flatnonzero(weights)
         operator, weights = operator[kept], weights[kept]
         readings = namespace(readings).take(readings, like(kept, readings), axis=1)
-    if weights is None or np.all(weights == 1):
+    if np.all(weights == 1):
         return operator, readings, None
     if not loss.is_squared:
         return operator, readings, weights

@@ -8,10 +8,9 @@ import numpy as np
 from ..arrays import TINY, energy, like, to_numpy
 from ..message_passing import MessagePassing, SpectralStage
 from ..operators.mixing import mixing_fault
-from ..penalties import ElasticNet
 from ..signals.learned import LearnedPrior
 from .dispatch import minimise
-from .lasso.net import net
+from .lasso.net import is_l1, net
 from .problem import Problem
 
 _RATIO = 1.2
@@ -30,8 +29,8 @@ def best_lam(problem: Problem, bands: np.ndarray | None) -> np.ndarray:
     is the one that would best predict a reading left out, by generalised cross-validation. `bands` groups
     the coefficients that are alike in size.
     """
-    penalty, resolvent = problem.penalty, problem.workspace.resolvent
-    if not isinstance(penalty, ElasticNet) or penalty.ridge:
+    resolvent = problem.workspace.resolvent
+    if not is_l1(problem):
         raise ValueError("lam is 'auto', which serves the l1 penalty only; give a number, or use recover")
     mixes = not mixing_fault(resolvent)
     singles = (problem.select(np.array([row])) for row in range(problem.lam.size))

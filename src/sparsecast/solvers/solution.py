@@ -14,11 +14,11 @@ class Solution:
     lam: Array
     """The weight of the penalty. For `residual=` it is the one that leads to the same answer."""
     objective: Array
-    """½‖y − A x‖² + lam · c(x), or c(x) alone for `lam=0` and `residual=`."""
+    """The loss plus lam · c(x), or c(x) alone for `lam=0` and `residual=`."""
     gap: Array
     """(objective − dual bound) / objective in float64. None where the penalty has no dual."""
     infeasibility: Array
-    """The constraint's violation over ‖y‖, and 0 where there is no constraint."""
+    """How far a constraint is missed: over `residual` where that is given, and for `lam=0` over ‖y‖."""
     certified: bool
     """Whether the gap proves every objective to be within the tolerance of the least possible."""
     iterations: int
