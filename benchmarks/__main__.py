@@ -6,7 +6,20 @@ import os
 import warnings
 from pathlib import Path
 
-from . import accuracy, files, floors, growth, page, real_signals, solving, sweep, verbs
+from . import (
+    accuracy,
+    convex,
+    files,
+    floors,
+    groups,
+    growth,
+    page,
+    real_signals,
+    release,
+    solving,
+    sweep,
+    verbs,
+)
 
 SPEED = {
     "S1": solving.dense, "S2": solving.matrix_free, "S3": solving.batch, "S4": solving.basis_pursuit,
@@ -15,13 +28,13 @@ SPEED = {
     "recover": verbs.recovery, "plan": verbs.planning, "peers": sweep.against_peers,
     "verbs": sweep.other_verbs, "floors": floors.against_floors, "commands": floors.commands,
     "growth": growth.tenfold, "large": growth.largest, "reading": files.reading, "export": files.exporting,
-    "help": files.help_start,
+    "help": files.help_start, "S18": groups.grouped, "release": release.beside_release,
 }  # fmt: skip
 ACCURACY = {
     "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,
     "sparse": accuracy.sparse_recovery, "auto": accuracy.automatic_lam, "plans": accuracy.plans,
     "ecg": real_signals.ecg, "photographs": real_signals.photographs, "imager": real_signals.imager,
-    "ecg-plans": real_signals.ecg_plans,
+    "ecg-plans": real_signals.ecg_plans, "convex": convex.plain, "combinations": convex.combined,
 }  # fmt: skip
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -32,11 +45,11 @@ parser.add_argument(
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--record", type=Path, help="an .npy file of lead MLII of MIT-BIH record 100")
 parser.add_argument("--imager", type=Path, help="the folder of the Arizona block camera's .mat files")
-parser.add_argument("--release", type=Path, help="a checkout of an earlier release, to compare with")
+parser.add_argument("--release", type=release.checkout, help="a folder or git revision of an earlier release")
 parser.add_argument("--print-only", action="store_true", help="leave the pages as they are")
 arguments = parser.parse_args()
-groups = {"speed": list(SPEED), "accuracy": list(ACCURACY)}
-names = [name for asked in arguments.rows or ["speed"] for name in groups.get(asked, [asked])]
+sets = {"speed": list(SPEED), "accuracy": list(ACCURACY)}
+names = [name for asked in arguments.rows or ["speed"] for name in sets.get(asked, [asked])]
 if unknown := set(names) - set(SPEED | ACCURACY):
     parser.error(f"no such row: {', '.join(unknown)}")
 os.environ["OMP_PROC_BIND"] = "false"  # or importing adelie would pin every later row to one core
