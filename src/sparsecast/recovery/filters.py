@@ -1,5 +1,6 @@
 """Translation-invariant denoisers for signals and images. Each takes a stack whose noise has variance 1."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,7 +8,6 @@ import scipy.fft
 import scipy.ndimage
 
 from ..arrays import cast
-from ..operators.differences import Differences, lengths
 from ..parallel import one_blas_thread, thread_map
 
 _SINGLE_PRECISION_RANGE = 1e4  # in noise deviations; beyond it float32 would lose the probe's nudge
@@ -45,21 +45,23 @@ def all_filters(noisy: np.ndarray) -> np.ndarray:
     return np.stack([total_variation(noisy), *rough, *(sliding_dct(noisy, size, pilot) for size in sizes)])
 
 
-def total_variation(noisy: np.ndarray) -> np.ndarray:
+def total_variation(noisy: np.ndarray, effort: float = 1.0) -> np.ndarray:
     """The proximal map: exact on a line, and otherwise by steps on its dual (Beck and Teboulle, 2009)."""
-    dims = noisy.ndim - 1
-    differences, (weight, steps) = Differences(noisy.shape[1:]), _VARIATION[min(dims, 3)]
+    from .filter_kernels import variation_steps
+
+    sides, dims = noisy.shape[1:], noisy.ndim - 1
+    weight, steps = _VARIATION[min(dims, 3)]
     if dims == 1:
         from ..penalties.line_variation import exact_prox
 
         return np.stack([exact_prox(row, weight) for row in cast(noisy)], dtype=noisy.dtype)
-    field = ahead = np.zeros((dims, *noisy.shape), noisy.dtype)
-    for iteration in range(steps):
-        new = differences.of((noisy - differences.adjoint(ahead)) / (4 * dims))
-        new += ahead
-        new *= weight / np.maximum(lengths(new), weight)
-        field, ahead = new, new + iteration / (iteration + 3) * (new - field)
-    return noisy - differences.adjoint(field)
+    rates = np.full((dims, *sides), 1 / (4 * dims), noisy.dtype)
+    for axis, own in enumerate(rates):
+        own.swapaxes(axis, 0)[-1] = 0
+    strides = np.array([math.prod(sides[axis + 1 :]) for axis in range(dims)])
+    rows, rates = np.ascontiguousarray(noisy).reshape(len(noisy), -1), rates.reshape(dims, -1)
+    clean = variation_steps(rows, strides, rates, noisy.dtype.type(weight), round(effort * steps))
+    return clean.reshape(noisy.shape)
 
 
 def undecimated_haar(noisy: np.ndarray) -> np.ndarray:
@@ -91,10 +93,9 @@ def undecimated_haar(noisy: np.ndarray) -> np.ndarray:
 
 
 def _gain(energy: np.ndarray, knee: float) -> np.ndarray:
-    """A smooth threshold: near 0 for energies below `knee`, and near 1 above."""
-    ratio = np.minimum(energy * (1 / knee), 1e6)
-    cube = ratio * ratio * ratio
-    return cube / (1 + cube)
+    from .filter_kernels import smooth_threshold
+
+    return smooth_threshold(energy.ravel(), energy.dtype.type(knee)).reshape(energy.shape)
 
 
 def sliding_dct(
@@ -105,31 +106,28 @@ def sliding_dct(
     The tiles take `shifts` positions on a lattice, which each `turn` moves. Those that needed few
     coefficients count for more in the average (Guleryuz, 2007).
     """
+    from .filter_kernels import shrink_tiles
+
     dims, sides, shifts = noisy.ndim - 1, noisy.shape[1:], min(size, shifts)
     matrix = scipy.fft.dct(np.eye(size, dtype=noisy.dtype), axis=0, norm="ortho")
     spans = [-(-side // size) * size + size for side in sides]
     margins = [(0, 0)] + [(size, span - side) for side, span in zip(sides, spans, strict=True)]
     stack = np.pad(noisy if pilot is None else np.concatenate([noisy, pilot]), margins, "symmetric")
-    tiled = (len(noisy), *(count for span in spans for count in (span // size, size)))
+    strips = np.arange(len(noisy))
+    for span in spans[:-1]:
+        strips = np.add.outer(strips * (span // size), np.arange(span) // size).ravel()
+    knee = noisy.dtype.type(_DCT_KNEE if pilot is None else _WIENER_NOISE)
     total, weights = np.zeros((2, len(noisy), *stack.shape[1:]), noisy.dtype)
     for shift in range(0, size, size // shifts):
         corner = (np.resize(_LATTICE, dims) * shift + turn * np.arange(1, dims + 1)) % size
         window = (slice(None), *(slice(at, at + span) for at, span in zip(corner, spans, strict=True)))
-        coefficients = _transform(stack[window], matrix)
-        own, guide = coefficients[: len(noisy)], coefficients[-len(noisy) :] ** 2
-        gain = _gain(guide, _DCT_KNEE) if pilot is None else guide / (guide + _WIENER_NOISE)
-        gain[(slice(None), *[slice(None, None, size)] * dims)] = 1
-        weight = np.broadcast_to(1 / _tile_sums((gain * gain).reshape(tiled)), tiled).reshape(own.shape)
-        total[window] += _transform(own * gain, matrix.T) * weight
+        rows = _transform(stack[window], matrix).reshape(-1, spans[-1])
+        own, guide = rows[: strips.size], rows[-strips.size :]
+        weight = shrink_tiles(own, guide, strips, size, knee, pilot is not None)[strips].reshape(-1, *spans)
+        total[window] += _transform(own.reshape(weight.shape), matrix.T) * weight
         weights[window] += weight
     inside = (..., *(slice(size, size + side) for side in sides))
     return total[inside] / weights[inside]
-
-
-def _tile_sums(tiles: np.ndarray) -> np.ndarray:
-    for axis in range(2, tiles.ndim - 1, 2):
-        tiles = tiles.sum(axis=axis, keepdims=True)
-    return tiles @ np.ones((tiles.shape[-1], 1), tiles.dtype)
 
 
 def _transform(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:

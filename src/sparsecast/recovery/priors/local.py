@@ -12,6 +12,8 @@ from ..task import Task
 from .base import Prior
 
 _VARIATION_SHARE = 0.3  # of the estimate; the sliding DCT alone fills in large gaps too slowly
+_VARIATION_EFFORT = 0.4  # of its usual steps, which in the mix do as well as all of them
+_SHIFTS = 8
 _PHASE_WINDOW = 1 / 12  # of a side: the reach over which a complex image's phase is taken to be constant
 
 
@@ -33,10 +35,9 @@ class LocalFilters(Prior):
     def _quick_mix(self, noisy: np.ndarray) -> np.ndarray:
         """The tiles move from call to call, so a few positions at a time do as well as all of them."""
         sizes = filters.tile_sizes(noisy)
-        tiled = sum(filters.sliding_dct(noisy, size, shifts=8, turn=self._calls) for size in sizes) / len(
-            sizes
-        )
-        return _VARIATION_SHARE * filters.total_variation(noisy) + (1 - _VARIATION_SHARE) * tiled
+        tiled = sum(filters.sliding_dct(noisy, size, shifts=_SHIFTS, turn=self._calls) for size in sizes)
+        flat = filters.total_variation(noisy, _VARIATION_EFFORT)
+        return _VARIATION_SHARE * flat + (1 - _VARIATION_SHARE) / len(sizes) * tiled
 
 
 class Edges(Prior):
