@@ -22,6 +22,7 @@ class Coils(Operator):
         super().__init__((len(maps) * fourier.shape[0], fourier.shape[1]), True, sides=fourier.sides)
         self.maps, self.fourier = maps, fourier
         self.is_worth_probing = len(maps) == 1  # whose map may be flat
+        self.support = np.asarray(maps.any(axis=0))  # maps are cropped to the body
 
     def forward(self, x: Array) -> Array:
         signals = to_numpy(x).reshape(-1, 1, self.shape[1])

@@ -13,7 +13,7 @@ class RealInput(Operator):
     def __init__(self, inner: Operator) -> None:
         super().__init__((2 * inner.shape[0], inner.shape[1]), sides=inner.sides)
         self.inner = inner
-        self.keeps_precision = inner.keeps_precision
+        self.keeps_precision, self.support = inner.keeps_precision, inner.support
         self.normal_gram = inner.normal_gram and inner.normal_gram.real_part()
 
     def forward(self, x: Array) -> Array:

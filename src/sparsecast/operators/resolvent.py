@@ -26,11 +26,11 @@ class Resolvent:
     """Solves with A Aᴴ + shift and Aᴴ A + shift, and holds the law of their non-zero eigenvalues.
 
     The law is `eigenvalues` with `shares`, each a count over n. It is exact if `is_exact`, and otherwise a
-    Lanczos quadrature.
+    Lanczos quadrature with so many `nodes`.
     """
 
-    def __init__(self, operator: Operator) -> None:
-        self.operator = operator
+    def __init__(self, operator: Operator, nodes: int = _LANCZOS_STEPS) -> None:
+        self.operator, self._nodes = operator, nodes
         is_small = operator.shape[0] * operator.shape[1] <= SMALL_OPERATOR
         if all(part.is_worth_probing for part in operator.parts()):
             notice_orthogonal_rows(operator)
@@ -116,7 +116,7 @@ class Resolvent:
             counts, floor = np.bincount(places, gram.counts(m if gram is self.gram else n)), 0.0
         else:  # the smaller Gram matrix has the fewer zeros
             size, apply = (m, self._row_gram) if m <= n else (n, self.operator.normal)
-            *_, (values, weights, _) = lanczos(apply, probe_rng().choice([-1.0, 1.0], size), _LANCZOS_STEPS)
+            *_, (values, weights, _) = lanczos(apply, probe_rng().choice([-1.0, 1.0], size), self._nodes)
             counts, floor = weights * size, _NULL_NODE * values[-1]
         kept = values > floor
         return (values[kept], counts[kept] / n) if kept.any() else (np.zeros(1), np.array([min(m, n) / n]))

@@ -14,12 +14,13 @@ from .held_out import HeldOut
 from .priors import Prior
 from .walk import ANCHORING, Step, Walk
 
-_QUENCH = 0.75  # the cooling while the noise level is above the signal's own
+_QUENCH = 0.75  # the cooling while the noise level is above the signal's own, or hot
+_HOT = 3.0  # times the held-out error: a denoiser above this noise level sees less than is already known
 _COLD = 0.03  # of the held-out error: a denoiser at this noise level no longer changes the fit
 _CLEARLY_WORSE = 1.5  # times the least held-out error so far
 _TIE = 0.3  # standard errors of the held-out error, within which two steps are as good
 _MAX_STEPS = 600
-_REHEAT = 12  # steps that are taken again with all the readings, starting from a fold's answer
+_REHEAT = 8  # steps that are taken again with all the readings, starting from a fold's answer
 _SINGLE_FLOOR = 100  # times the floor on the noise, for single precision's rounding
 #: Steps without a gain, after which a cold path ends.
 PATIENCE = 8
@@ -103,7 +104,8 @@ class Annealing:
         if not score > self.score * tie:
             self._chosen, self._length = estimates, len(self.schedule)
         self.score, self._error = min(self.score, score), min(self._error, score)
-        self.sigma *= _QUENCH if self.sigma > self.spread else self.prior.cooling
+        is_hot = self.sigma > self.spread or self.task.gain * self.sigma**2 > _HOT * self._error
+        self.sigma *= _QUENCH if is_hot else self.prior.cooling
         level_db = decibels(self.score / (self.held_out.power + TINY) + TINY)
         self.task.report(
             f"{self.prior.description}: step {len(self.schedule)}, left-out error {level_db:.1f} dB"

@@ -68,7 +68,10 @@ def _rehearsed(method: Method) -> np.ndarray:
     real, rehearsed = held_out.misses(method.fits), held_out.misses(found, readings)
     least, most, power = _HARDER
     harder = np.clip(real.mean(axis=1) / (rehearsed.mean(axis=1) + TINY), least, most) ** power
-    return _mean_square(task.signals(found - truths)).mean(axis=0) * harder
+    errors = task.signals(found - truths)
+    if task.operator.support is not None:  # a look-alike may have moved out of it
+        errors = errors * task.operator.support
+    return _mean_square(errors).mean(axis=0) * harder
 
 
 def _by_held_out(answer: Answer) -> np.ndarray | float:

@@ -15,6 +15,7 @@ from ..operators.resolvent import Resolvent
 
 _FAINT_MEAN = 0.02  # of a typical signal's readings: below it, fitting a constant would only magnify the rest
 _NEARLY_ALL, _EQUAL = 0.95, 0.1  # a rate, and a relative spread of the eigenvalues
+_ROUGH_NODES = 4  # of the law of the eigenvalues, which only message passing needs in detail
 _HUGE = 50  # times the mean eigenvalue, as the mean of 0/1 masks is
 #: A χ² value: three standard deviations.
 BEYOND_CHANCE = 9
@@ -41,7 +42,16 @@ class Task:
 
     @cached_property
     def resolvent(self) -> Resolvent:
-        return Resolvent(self.operator)
+        return Resolvent(self.operator) if self._gains is None else Resolvent(self.operator, _ROUGH_NODES)
+
+    @property
+    def local_gains(self) -> np.ndarray | None:
+        """A diagonal that stands in for A Aᴴ, where solving with that would take conjugate gradients."""
+        return None if self.resolvent.is_exact else self._gains
+
+    @cached_property
+    def _gains(self) -> np.ndarray | None:
+        return self.operator.local_gains()
 
     @property
     def rate(self) -> float:
@@ -67,6 +77,8 @@ class Task:
     @cached_property
     def gain(self) -> float:
         """The typical eigenvalue of Aᴴ A among the directions that A passes, leaving out a huge one."""
+        if self.local_gains is not None:
+            return float(np.median(self.local_gains))
         resolvent = self.resolvent
         values = np.minimum(resolvent.eigenvalues, _HUGE * resolvent.scale / resolvent.rate)
         return float(values**2 @ resolvent.shares / (values @ resolvent.shares))
@@ -105,6 +117,8 @@ class Task:
 
     def mixing_fault(self, synthesis: Operator | None) -> str | None:
         """Why the operator's spectrum does not describe how it acts on this basis, or None if it does."""
+        if self.local_gains is not None:  # the test alone would take longer than annealing does
+            return "its gain follows the density of k-space"
         if id(synthesis) not in self._faults:
             self._faults[id(synthesis)] = mixing_fault(self.resolvent, synthesis)
         return self._faults[id(synthesis)]
@@ -114,7 +128,7 @@ class Task:
     ) -> "Task":
         """Other readings or another noise level, with all that was learned of the operator."""
         twin = replace(self, readings=readings, noise_var=noise_var, noise_doubt=noise_doubt)
-        learned = ("resolvent", "gain", "cosines", "offset", "_faults")
+        learned = ("resolvent", "_gains", "gain", "cosines", "offset", "_faults")
         vars(twin).update({name: vars(self)[name] for name in learned if name in vars(self)})
         return twin
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import TINY, cast, energy
+from ..arrays import TINY, cast, energy, inner, like
 from ..operators.krylov import conjugate_gradients
 from .priors import Prior
 from .task import Task
@@ -14,6 +14,7 @@ ANCHORING = 0.2
 _MOMENTUM = 0.85
 _FIT_STEPS = 3  # of conjugate gradients where there is no exact resolvent; the outer steps do the rest
 _FIT_ACCURACY = 1e-3
+_FIRST_STRIDE = 1.15  # of a gradient step, over what the local gains suggest; an overshoot shortens it
 _SINGLE_FROM = 2**13  # entries, from which single precision is worth its rounding
 _SINGLE_DECADES = 12  # of energy either side of 1, within which float32 neither overflows nor underflows
 
@@ -40,6 +41,7 @@ class Walk:
             and whole.operator.shape[1] * len(whole.readings) >= _SINGLE_FROM
             and np.all(np.abs(np.log10(sizes + TINY)) < _SINGLE_DECADES)
         )
+        self._stride = _FIRST_STRIDE
         self.readings = [cast(own, single=self.single) for own in readings]
         self.backward = [part.operator.backward(own) for part, own in zip(parts, self.readings, strict=True)]
         self.fit = self.clean = np.zeros_like(np.vstack(self.backward))
@@ -75,8 +77,20 @@ class Walk:
             return anchor + operator.backward(resolvent.solve(y - operator.forward(anchor), shifts))
         if resolvent.is_exact:
             return resolvent.solve_normal(back + shift * anchor, shifts)
+        if part.local_gains is not None:
+            return anchor + self._gradient_step(part, y - operator.forward(anchor), shift)
         whole = self.whole.resolvent  # a fold lacks few readings, so the whole is a good preconditioner
         return conjugate_gradients(
             lambda v: operator.normal(v) + shift * v, back + shift * anchor, guess, _FIT_ACCURACY,
             lambda v: whole.solve_normal(v, shifts) if whole.is_exact else v, _FIT_STEPS,
         )  # fmt: skip
+
+    def _gradient_step(self, part: Task, residual: np.ndarray, shift: float) -> np.ndarray:
+        """Aᴴ (A Aᴴ + shift)⁻¹ with the local gains for A Aᴴ, and backtracking (Beck and Teboulle, 2009)."""
+        assert part.local_gains is not None
+        multipliers = residual * like(self._stride / (part.local_gains + shift), residual)
+        move = part.operator.backward(multipliers)
+        curvature = energy(move) + shift * energy(multipliers)
+        length = min(float(np.min((inner(residual, multipliers) + TINY) / (curvature + TINY))), 1)
+        self._stride *= length
+        return move * length
