@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scans import scan
+from scans import head, ring_of_coils, scan
 
 import sparsecast as sc
+from sparsecast.mri.noise import learn_noise
+from sparsecast.mri.patches import Patches
+from sparsecast.mri.scan import Scan
 
 
 def unexplained_db(found, image, maps):
@@ -21,6 +24,47 @@ def test_maps_explain_the_coils_images(shape, rng):
     found = sc.mri.coil_maps(kspace)
     assert found.shape == maps.shape and unexplained_db(found, image, maps) < -33
     assert np.linalg.norm(found, axis=0)[image != 0] == approx(1, abs=1e-5)
+
+
+def modulus_error_db(found, image):
+    return 20 * np.log10(np.linalg.norm(np.abs(found) - np.abs(image)) / np.linalg.norm(image))
+
+
+@pytest.mark.parametrize("shape", [(64, 55), (1, 48, 64), (20, 24, 25)])
+def test_a_scan_is_recovered_with_a_true_error_figure(shape, rng):
+    kspace, image, maps = scan(shape, rng)
+    found, seen = sc.mri.recover(kspace), np.sum(sc.mri.coil_maps(kspace).conj() * maps * image, axis=0)
+    assert found.x.shape == shape and modulus_error_db(found.x, image) < -26
+    assert abs(10 * np.log10(found.mse / np.mean(np.abs(found.x - seen) ** 2))) < 4
+
+
+def test_noise_is_whitened_and_the_image_keeps_its_units(rng):
+    mixing = np.eye(6) + 0.3 * rng.standard_normal((6, 6))
+    mixing[4] *= 20
+    kspace, image, _ = scan((64, 64), rng, mixing=mixing)
+    prepared = Scan.of(kspace)
+    whitener = learn_noise(Patches.of(prepared.centre()), prepared.edge()).whitener
+    assert np.linalg.cond(mixing) ** 2 > 1000 and np.linalg.cond(whitener @ mixing) ** 2 < 20
+    assert modulus_error_db(sc.mri.recover(1e-7 * kspace).x, 1e-7 * image) < -24
+
+
+def test_given_maps_need_no_centre_and_keep_the_images_phase(rng):
+    kspace, image, maps = scan((48, 48), rng, rate=0.4)
+    kspace[:, :, 26], kspace[3] = 0, 0
+    assert np.linalg.norm(sc.mri.recover(kspace, maps=2 * maps).x - image / 2) < 0.04 * np.linalg.norm(image)
+
+
+def test_one_coil_needs_no_maps(rng):
+    kspace, image, _ = scan((48, 48), rng, coils=1, rate=0.5)
+    assert modulus_error_db(sc.mri.recover(kspace).x, image) < -24
+
+
+def test_spokes_through_coils(rng):
+    image, angles = head((48, 48), rng), np.pi * np.arange(16) / 16
+    spokes = np.linspace(-24, 24, 96)[:, None] * np.c_[np.cos(angles), np.sin(angles)][:, None]
+    A = sc.operators.coils(ring_of_coils(image.shape, 4, rng), points=spokes)
+    found = sc.recover(A, A @ image.ravel() + 0.01 * rng.standard_normal(A.shape[0]))
+    assert modulus_error_db(found.x, image) < -22
 
 
 _KSPACE, _IMAGE, _MAPS = scan((48, 40), np.random.default_rng(1))

@@ -15,6 +15,7 @@ _PEAKED, _FLAT = 10.0, 2.0
 _FEW_COILS = 16  # among fewer, a strong coil in the middle could pass for the peak of k-space
 _STRAY_ZEROS = 0.05  # the share of a coil's readings that rounding to integers may leave at exactly 0
 _CENTRE_SIDE = {1: 64, 2: 32, 3: 24}  # by number of axes: more points hardly improve the maps
+_EDGE_SHARE = 0.2  # of the readings
 _LEAST_CENTRE = 6  # points on a side, which hold four places for a kernel of three
 
 
@@ -53,19 +54,31 @@ class Scan:
             )
         return cls(readings[is_live], sampled, is_live)
 
+    @property
+    def has_centre(self) -> bool:
+        box = self.mask[_full_box(self.mask)]
+        return bool(box.all() and np.all(box.shape >= np.minimum(self.mask.shape, _LEAST_CENTRE)))
+
     def centre(self) -> np.ndarray:
         """The fully sampled box about the origin of k-space, shaped (coils, *box)."""
-        sides, box = np.array(self.mask.shape), _full_box(self.mask)
-        size = np.array([own.stop - own.start for own in box]) * self.mask[box].all()
-        if np.any(size < np.minimum(sides, _LEAST_CENTRE)):
-            found = f"only {' x '.join(map(str, size))} points" if size.all() else "no points"
+        box = _full_box(self.mask)
+        if not self.has_centre:
+            origin = tuple(side // 2 for side in self.mask.shape)
+            size = " x ".join(map(str, self.mask[box].shape))
+            found = f"only {size} points" if self.mask[box].all() else "no points"
             raise ValueError(
                 f"kspace has no fully sampled centre to learn the coil maps from: {found} about index "
-                f"{tuple((sides // 2).tolist())}, and each side needs at least {_LEAST_CENTRE}. Sample a "
+                f"{origin}, and each side needs at least {_LEAST_CENTRE}. Sample a "
                 "centre of about 24 points a side, or give maps from another scan"
             )
         columns = np.cumsum(self.mask).reshape(self.mask.shape) - 1
         return self.readings[:, columns[box]]
+
+    def edge(self) -> np.ndarray:
+        """The readings that are farthest from the origin, with a row for each coil."""
+        places = zip(np.nonzero(self.mask), self.mask.shape, strict=True)
+        radii = sum(((own - side // 2) / side) ** 2 for own, side in places)
+        return self.readings[:, radii >= np.quantile(radii, 1 - _EDGE_SHARE)]
 
 
 def _full_box(mask: np.ndarray) -> tuple[slice, ...]:

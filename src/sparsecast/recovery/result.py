@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from .. import checks
-from ..arrays import Array, describe, like, namespace, to_numpy
+from ..arrays import TINY, Array, describe, like, namespace, to_numpy
+from ..metrics import nmse_db
 
 
 class TooFewReadingsWarning(UserWarning):
@@ -57,6 +58,15 @@ class Recovery:
         else:
             ends = np.maximum(bounds(np.real, reach), 0 if self._nonnegative else -np.inf)
         return like(ends[0], self.x), like(ends[1], self.x)
+
+    def times(self, weights: np.ndarray) -> "Recovery":
+        """The same for one signal, with each of its entries multiplied by a weight."""
+        x, deviation = self.x * weights, self._deviation * weights
+        mse = float(self.mse * np.mean(deviation**2) / (np.mean(self._deviation**2) + TINY))
+        return replace(
+            self, x=x, mse=mse, nmse_db=float(nmse_db(mse, x.var() + mse)), _centre=self._centre * weights,
+            _deviation=deviation,
+        )  # fmt: skip
 
     def flattened(self, n: int) -> "Recovery":
         """The same, with each image of `n` pixels flattened by rows."""
