@@ -13,6 +13,7 @@ from . import (
     floors,
     groups,
     growth,
+    mri,
     page,
     real_signals,
     release,
@@ -29,12 +30,14 @@ SPEED = {
     "verbs": sweep.other_verbs, "floors": floors.against_floors, "commands": floors.commands,
     "growth": growth.tenfold, "large": growth.largest, "reading": files.reading, "export": files.exporting,
     "help": files.help_start, "S18": groups.grouped, "release": release.beside_release,
+    "S14": mri.solving, "S15": mri.recovering, "volume": mri.volume,
 }  # fmt: skip
 ACCURACY = {
     "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,
     "sparse": accuracy.sparse_recovery, "auto": accuracy.automatic_lam, "plans": accuracy.plans,
     "ecg": real_signals.ecg, "photographs": real_signals.photographs, "imager": real_signals.imager,
     "ecg-plans": real_signals.ecg_plans, "convex": convex.plain, "combinations": convex.combined,
+    "mri": mri.left_out, "radial": mri.radial,
 }  # fmt: skip
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -45,6 +48,8 @@ parser.add_argument(
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--record", type=Path, help="an .npy file of lead MLII of MIT-BIH record 100")
 parser.add_argument("--imager", type=Path, help="the folder of the Arizona block camera's .mat files")
+parser.add_argument("--kspace", type=Path, help="an .npy file of the SigPy tutorial's Cartesian k-space")
+parser.add_argument("--side", type=int, default=128, help="of the simulated volume")
 parser.add_argument("--release", type=release.checkout, help="a folder or git revision of an earlier release")
 parser.add_argument("--print-only", action="store_true", help="leave the pages as they are")
 arguments = parser.parse_args()
