@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scans import scan
 
 import sparsecast as sc
 
@@ -73,6 +74,12 @@ def test_recover(noisy):
     assert_same(ours.x, expected.x)
     assert ours.nmse_db == approx(expected.nmse_db, abs=0.01)
     assert np.asarray(ours.interval()[1]) == approx(expected.interval()[1], abs=1e-4)
+
+
+def test_mri(rng):
+    kspace = scan((16, 16), rng, 2, 0.8)[0]
+    assert_same(sc.mri.recover(tracked(kspace)).x, sc.mri.recover(kspace).x)
+    assert_same(sc.mri.coil_maps(tracked(kspace)), sc.mri.coil_maps(kspace))
 
 
 def test_predict(ecg):

@@ -1,11 +1,12 @@
 """The doors for MRI: from k-space to coil maps, and to a problem for `recover`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import checks, operators
-from ..arrays import like
+from ..arrays import Array, cast, is_foreign, like
 from ..progress import status_line
 from ..recovery import Recovery
 from ..recovery.recover import recover as recover_signal
@@ -15,7 +16,7 @@ from .patches import Patches
 from .scan import Scan
 
 
-def coil_maps(kspace: Any, *, mask: Any = None, coil_axis: int | None = None) -> np.ndarray:
+def coil_maps(kspace: Any, *, mask: Any = None, coil_axis: int | None = None) -> Array:
     """Each coil's sensitivity, learned from the fully sampled centre of k-space by ESPIRiT.
 
     The arguments are as for `recover`. The maps have the shape (coils, *shape). Their squares sum to 1 over
@@ -24,7 +25,7 @@ def coil_maps(kspace: Any, *, mask: Any = None, coil_axis: int | None = None) ->
     scan = Scan.of(kspace, mask, coil_axis)
     maps = np.zeros((scan.is_live.size, *scan.mask.shape), np.complex64)
     maps[scan.is_live] = _calibrate(scan)[0]
-    return maps
+    return _in_the_library_of(kspace, maps)
 
 
 def recover(
@@ -56,7 +57,12 @@ def recover(
     mask = scan.mask.squeeze()  # a slice that is stored as a volume is still a slice
     operator = operators.coils(whitened.reshape(-1, *mask.shape), mask)
     readings = (whitener @ scan.readings).ravel()
-    return recover_signal(operator, readings, basis="local", progress=progress).times(shading)
+    result = recover_signal(operator, readings, basis="local", progress=progress).times(shading)
+    return replace(result, x=_in_the_library_of(kspace, result.x))
+
+
+def _in_the_library_of(kspace: Any, values: np.ndarray) -> Array:
+    return like(values, cast(kspace[..., :1])) if is_foreign(kspace) else values
 
 
 def _calibrate(scan: Scan, maps: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
