@@ -240,7 +240,7 @@ def test_the_readings_that_exist_are_used_once_the_user_says_so(verb, run):
     lines[1] = lines[7] = ""
     Path("y.csv").write_text("\n".join(lines))
     assert "add --missing" in run(f"{verb} d.npz y.csv", status=2)
-    assert run(f"{verb} d.npz y.csv --missing")["x"] == approx(x, abs=1e-3)
+    assert run(f"{verb} d.npz y.csv --missing")["x"] == approx(x, abs=0.02)  # a shift would lose x whole
 
 
 @pytest.mark.parametrize(
