@@ -1,19 +1,22 @@
 """Our own times on the released rows, beside those of an earlier release."""
 
 import atexit
-import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
+
+import numpy as np
 
 from .page import seconds
 
 ROOT = Path(__file__).parent.parent
 _ALLOWED = 1.1
-_TURNS = 2
+_TURNS = 5
 
 
 def checkout(text):
@@ -27,23 +30,31 @@ def checkout(text):
     return folder
 
 
-def _times(tree, release, seed):
+@contextmanager
+def _worker(tree, release, seed):
+    """A function that puts a request to a process that runs `tree`, and gives its answer."""
     command = [sys.executable, "-P", Path(__file__).with_name("release_worker.py"), str(seed)]
-    paths = os.pathsep.join(map(str, [tree / "src", release]))
-    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [tree / "src", release]))}
+    with subprocess.Popen(command, env=environment, stdin=PIPE, stdout=PIPE, text=True) as process:
+
+        def ask(request):
+            print(request, file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        yield ask
 
 
 def beside_release(seed, release):
     """The released rows beside an earlier release.
 
-    Both trees run the release's own workloads, with no peers, in turn and twice each. A time is the lesser of
-    the two medians. The target is at most 10% slower.
+    Both trees run the release's own workloads, with no peers, taking turns five times. A time is the median
+    of the turns. The target is at most 10% slower.
     """
-    turns = [
-        [_times(tree, release.resolve(), seed) for tree in (ROOT, release.resolve())] for _ in range(_TURNS)
-    ]
-    for case in turns[0][0]:
-        now, before = (min(turn[side][case] for turn in turns) for side in (0, 1))
-        over = f"{now / before:.2f}x" + " **missed**" * (now > _ALLOWED * before)
-        yield {"case": case, "now": seconds(now), "the release": seconds(before), "over that": over}
+    release = release.resolve()
+    with _worker(ROOT, release, seed) as ours, _worker(release, release, seed) as theirs:
+        while (case := ours("next")) + theirs("next"):
+            now, before = np.median(
+                [[float(ask("time")) for ask in (ours, theirs)] for _ in range(_TURNS)], axis=0
+            )
+            over = f"{now / before:.2f}x" + " **missed**" * int(now > _ALLOWED * before)
+            yield {"case": case, "now": seconds(now), "the release": seconds(before), "over that": over}

@@ -1,8 +1,9 @@
-"""Prints sparsecast's times as JSON. `release.py` runs it with a release's `benchmarks` on the path."""
+"""Times case after case, on request. `release.py` runs it with a release's `benchmarks` on the path."""
 
-import json
 import sys
+import time
 from functools import partial
+from itertools import chain
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 import sparsecast as sc
 from benchmarks import harness, solving
 
-_BUDGET = 0.7  # seconds for each case
+_TURN = 0.15  # seconds, or one call if that is longer
+_PAUSE = 0.15  # lets the other process's spinning threads go to sleep
 
 
 def solves(seed):
@@ -40,10 +42,18 @@ def other_verbs(seed):
     yield "plan: n = 1024", partial(sc.plan, signal, 1024, target_nmse_db=-20, snr_db=30)
 
 
+def one_turn(function):
+    time.sleep(_PAUSE)
+    times = []
+    while sum(times) < _TURN:
+        times.append(harness.once(function)[0])
+    return np.median(times)
+
+
 if __name__ == "__main__":
-    times = {}
-    for cases in (solves, other_verbs):
-        for case, ours in cases(int(sys.argv[1])):
+    cases = chain(solves(int(sys.argv[1])), other_verbs(int(sys.argv[1])))
+    for request in sys.stdin:
+        if request == "next\n":
+            case, ours = next(cases, ("", lambda: None))
             ours()  # compiles
-            times[case] = harness.median_time(ours, _BUDGET)
-    print(json.dumps(times))
+        print(case if request == "next\n" else one_turn(ours), flush=True)
