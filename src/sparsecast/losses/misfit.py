@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, energy, inner
+from ..arrays import TINY, Array, energy, inner
 from ..operators.real import split_parts
 from ..penalties.conic import largest_finite_scale
 from .base import Loss
@@ -42,12 +42,10 @@ class Misfit:
         miss = np.abs(readings).mean() or 1.0
         return float(2 * self.total(readings + miss, readings).sum() / (miss**2 * readings.size)) or 1.0
 
-    def violation(self, fit: Array, readings: Array) -> np.ndarray | float:
+    def violation(self, fit: Array, readings: Array) -> np.ndarray:
         """The distance from the loss's domain, over ‖y‖."""
-        if self.loss.is_squared:
-            return 0.0
         fit = self.joined(fit)
-        return np.sqrt(energy(fit - self.loss.nearest(fit)) / np.maximum(energy(readings), 1e-300))
+        return np.sqrt(energy(fit - self.loss.nearest(fit)) / (energy(readings) + TINY))
 
     def descent(self, fit: Array, readings: Array) -> Array:
         """−∇F, which for the squared loss is the residual. It is 0 for a loss that is not smooth."""
@@ -60,11 +58,13 @@ class Misfit:
     def prox(self, v: np.ndarray, readings: np.ndarray, step: np.ndarray) -> np.ndarray:
         return self._split(self.loss.prox(self.joined(v), self.joined(readings), step * self.weights))
 
-    def dual_scale(self, dual: Array, readings: Array) -> np.ndarray | float:
-        """For each row, the largest t in [0, 1] at which `dual_total` is finite."""
+    def feasible_scale(self, dual: Array, readings: Array, most: np.ndarray) -> np.ndarray:
+        """For each row, the largest t up to `most` at which `dual_total` is finite."""
         if self.loss.is_squared:
-            return 1.0
-        return largest_finite_scale(lambda scale: self.dual_total(dual, readings, scale), len(dual))
+            return most
+        return most * largest_finite_scale(
+            lambda share: self.dual_total(dual, readings, most * share), len(dual)
+        )
 
     def dual_total(self, dual: Array, readings: Array, scale: np.ndarray) -> np.ndarray:
         """−F*(−scale · u): the loss's part of the dual bound."""

@@ -17,24 +17,26 @@ class Differences:
     def __init__(self, sides: tuple[int, ...]) -> None:
         self.sides = sides
         self._strides = [math.prod(sides[axis + 1 :]) for axis in range(len(sides))]
-        self._cuts = [
-            [(..., part, *[slice(None)] * later) for part in (slice(None, -1), slice(1, None), -1)]
-            for later in reversed(range(len(sides)))
-        ]
+        self._edges = [(..., -1, *[slice(None)] * later) for later in reversed(range(len(sides)))]
 
     def of(self, values: np.ndarray) -> np.ndarray:
         field = np.empty((len(self.sides), *values.shape), values.dtype)
         flat = values.ravel()  # one long loop is quicker than one for each row
-        for part, stride, (_, _, edge) in zip(field, self._strides, self._cuts, strict=True):
+        for part, stride, edge in zip(field, self._strides, self._edges, strict=True):
             np.subtract(flat[stride:], flat[:-stride], out=part.ravel()[:-stride])
             part[edge] = 0
         return field
 
     def adjoint(self, field: np.ndarray) -> np.ndarray:
-        values = np.zeros_like(field[0])
-        for part, (behind, ahead, _) in zip(field, self._cuts, strict=True):
-            values[behind] -= part[behind]
-            values[ahead] += part[behind]
+        values = np.zeros(field.shape[1:], field.dtype)
+        flat = values.ravel()
+        for part, stride, edge in zip(field, self._strides, self._edges, strict=True):
+            if part[edge].any():  # a field that `of` gave has none there, which spares the copy
+                part = part.copy()
+                part[edge] = 0
+            line = part.ravel()
+            flat -= line
+            flat[stride:] += line[:-stride]
         return values
 
 
@@ -78,10 +80,13 @@ class Gradient(Operator):
 
 
 def cosine_filter(x: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Flat signals with each DCT coefficient times its gain. `gains` has the grid's shape, or is a number."""
+    """Flat signals with each DCT coefficient times its gain. It may overwrite x.
+
+    `gains` has the grid's shape, or is a number.
+    """
     if not gains.ndim:
         return x * gains
     axes = tuple(range(-gains.ndim, 0))
-    spectrum = scipy.fft.dctn(x.reshape(-1, *gains.shape), axes=axes)
+    spectrum = scipy.fft.dctn(x.reshape(-1, *gains.shape), axes=axes, overwrite_x=True)
     spectrum *= gains
     return scipy.fft.idctn(spectrum, axes=axes, overwrite_x=True).reshape(x.shape)

@@ -82,7 +82,9 @@ class Term:
         """The least p with Kᴴ p = excess, which must have no part along the free directions."""
         if self.analysis is None:
             return excess
-        return self.of(cosine_filter(excess, self._inverse_spectrum.astype(excess.real.dtype, copy=False)))
+        return self.of(
+            cosine_filter(excess.copy(), self._inverse_spectrum.astype(excess.real.dtype, copy=False))
+        )
 
     @cached_property
     def _inverse_spectrum(self) -> np.ndarray:

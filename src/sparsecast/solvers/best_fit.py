@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse.linalg import lsmr
 
 from ..arrays import TINY, Array, energy, like, to_numpy
+from ..operators.gram import ROUNDING
 from ..penalties import L2
 from ..penalties.composite import composite
 from ..penalties.terms import Term
@@ -13,11 +14,10 @@ from . import interior
 from .dispatch import minimise
 from .problem import Problem
 
-_MAX_DENSE_ENTRIES = 2**24
-_RANK_TOLERANCE = 1e-13
+_MAX_DENSE_ENTRIES = 2**24  # up to this, an operator is written out and factorised
 _VANISHING_RIDGE = 1e-14  # of a column's curvature. It keeps the dual finite, and the fit all but unmoved
 _TIE_BREAK = 1e-4  # of the natural λ: weak enough that a loss with corners gives up nothing for it
-_FINEST_GAP = 1e-12
+_FINEST_GAP = 1e-12  # about the least that float64 can certify
 
 
 def best_fit(problem: Problem, tol: float) -> tuple[Array, float]:
@@ -39,7 +39,7 @@ def _by_factorising(matrix: np.ndarray, y: np.ndarray, problem: Problem) -> np.n
     norms = np.sqrt(energy(matrix.T) + TINY)
     matrix, box = matrix / norms, None if problem.bounds is None else problem.bounds.cost.conic()
     if box is None and not problem.penalty.nonnegative:
-        return matrix @ np.linalg.lstsq(matrix, y, rcond=_RANK_TOLERANCE)[0]
+        return matrix @ np.linalg.lstsq(matrix, y, rcond=ROUNDING)[0]
     from scipy.optimize import lsq_linear, nnls
 
     if box is None:

@@ -2,7 +2,8 @@
 
 For any u and multipliers pₖ with Aᴴu / λ = Σ Kₖᴴ pₖ, the least objective is at least
 −F*(−u) − λ Σ gₖ*(pₖ). A method may propose them. They are then mended until the equation holds to rounding,
-and shrunk together until every conjugate is finite, so the bound never rests on a method's word.
+and shrunk together until every conjugate is finite, so the bound never rests on a method's word (Fercoq,
+Gramfort and Salmon, 2015, do so for the LASSO).
 """
 
 from typing import NamedTuple
@@ -15,10 +16,12 @@ from ..penalties.terms import Term
 from .free_directions import balance
 from .problem import Problem
 
-_REPAIRS = 6
-_REPAIR_RELAXATION = 1.5
+_REPAIRS = 6  # passes, each of which costs about one iteration of a method
+_REPAIR_RELAXATION = 1.5  # between 1, a plain step, and 2, at which they would not settle
+_STALLED = 0.9  # an excess that keeps this share from pass to pass
 _WORTH_REPAIRING = 3e-3  # an excess above this is far from any tolerance, and not worth more passes
 _PROBING_STEP = 1e-5  # of the largest entry: small enough to stay local, and far above rounding
+_SUSPECT_GAP = 0.5  # from here on, the objective may be nothing but rounding
 _SIGN = Term(Box(np.array(0.0), np.array(np.inf)))
 
 
@@ -40,26 +43,28 @@ def check(
     misfit, readings, lam = problem.misfit, problem.readings, problem.lam
     fit = problem.operator.forward(x)
     objective = misfit.total(fit, readings) + lam * problem.penalty.total(x)
-    infeasibility = np.maximum(misfit.violation(fit, readings), violation(problem, x))
+    infeasibility = violation(problem, x)
+    if not problem.is_least_squares:
+        infeasibility = np.maximum(infeasibility, misfit.violation(fit, readings))
     dual = misfit.descent(fit, readings) if dual is None else dual
     gradient = problem.operator.backward(dual)
     if not problem.penalty.has_conjugate:
         return Check(objective, _stationarity(problem, x, gradient), infeasibility, gradient, dual, 0 * lam)
     dual, points, scale = _mended(problem, x, dual, gradient, multipliers)
-    scale = np.minimum(scale, misfit.dual_scale(dual, readings))
+    scale = misfit.feasible_scale(dual, readings, scale)
 
-    def bound_at(scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def bound_at(scale: np.ndarray) -> tuple[np.ndarray, Array]:
         conjugate = sum(term.weight * term.cost.dual_total(p, scale) for term, p in points)
-        return misfit.dual_total(dual, readings, scale) - lam * conjugate, np.asarray(conjugate)
+        return misfit.dual_total(dual, readings, scale) - lam * conjugate, conjugate
 
     bound, conjugate = bound_at(scale)
-    if not np.all(bound >= 0):  # the dual point 0 may do better
+    if not bound.min() >= 0:  # the dual point 0 may do better
         scale = np.where(bound > bound_at(0 * lam)[0], scale, 0)
         bound, conjugate = bound_at(scale)
     # An objective below the bound shows that a small violation was worth something.
-    difference = np.where(infeasibility > 0, np.abs(objective - bound), np.maximum(objective - bound, 0))
-    gap = difference / (np.abs(objective) + TINY)
-    if not np.all(gap < 0.5):
+    difference = objective - bound
+    gap = np.maximum(difference, -difference * (infeasibility > 0)) / (np.abs(objective) + TINY)
+    if not gap.max() < _SUSPECT_GAP:
         gap = np.where(np.abs(objective) + np.abs(bound) <= misfit.rounding(readings), 0, gap)
     return Check(objective, gap, infeasibility, gradient, dual * column(scale, dual), conjugate)
 
@@ -154,7 +159,7 @@ def _fitted(term: Term, target: Array, proposed: np.ndarray | None) -> Array:
         fitted += term.lift(target - term.adjoint(fitted))
         excess = 1 / term.cost.dual_scale(fitted if term.weight == 1 else fitted / term.weight).min() - 1
         best, previous, least = fitted if not excess >= least else best, least, min(least, excess)
-        if not 0 < excess < min(0.9 * previous, _WORTH_REPAIRING):
+        if not 0 < excess < min(_STALLED * previous, _WORTH_REPAIRING):
             break
         moving = moving + _REPAIR_RELAXATION * (fitted - short)
     return best

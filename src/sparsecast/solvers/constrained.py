@@ -5,6 +5,7 @@ ends in a few rounds. For ε > 0 the λ whose residual is ε is found by the sec
 penalised dual point u also bounds the constrained problem, by (⟨y, u⟩ − ε‖u‖)/λ − c*(Aᴴu/λ).
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from .outcome import Outcome
 from .problem import Problem
 from .run import Reporter, Run
 
-_ROUNDS = 40
+_ROUNDS = 40  # several times what a search takes
 _ROUNDING = 1e-14  # of ‖y‖: what float64 cannot tell of a residual
 _NEGLIGIBLE_COST = 1e-11  # of the cost that fits the readings at the natural λ
 _INNER_SHARE = 0.3  # of the tolerance, for each penalised solve
@@ -142,7 +143,7 @@ class _Search:
         self.target, self.bound, self.scale = target, bound, scale + self.rounding / self.tol + TINY
         self.lower, self.strictness = -np.inf, 1.0
         unknown = np.full(1, np.inf)
-        self.best = Outcome(self.problem.zeros(), np.zeros(1), unknown, unknown, unknown, 0, [])
+        self.best = Outcome(None, np.zeros(1), unknown, unknown, unknown, 0, [])
 
     def _solve(self, readings: Array, lam: float) -> tuple[Run, Array]:
         """One penalised solve, offered as an answer to the constrained problem. Also gives target − A x."""
@@ -156,7 +157,7 @@ class _Search:
             self.lower = np.fmax(self.lower, lower)
             # The penalised gap is relative to an objective of which the cost may be a small part.
             share = lam * posed.penalty.total(run.x)[0] / (run.objective[0] + TINY)
-            self.strictness = float(np.clip(share, _LEAST_STRICTNESS, 1))
+            self.strictness = min(max(_LEAST_STRICTNESS, share), 1.0)
         self._offer(run.x, lam, residual)
         return run, residual
 
@@ -185,7 +186,7 @@ class _Search:
         """A cost below the bound shows that the constraint's small violation was worth something."""
         negligible = _NEGLIGIBLE_COST * self.size * min(self.size, self.scale) + self.rounding * self.size
         gap = np.abs(cost - self.lower) / (np.abs(cost) + TINY)
-        return np.where(np.abs(cost) * self.natural_lam <= negligible + self.rounding**2, 0, gap)
+        return 0 * cost if abs(cost[0]) * self.natural_lam <= negligible + self.rounding**2 else gap
 
     def _is_hopeless(self, run: Run) -> bool:
         return run.is_late or not run.gap[0] <= _UNSETTLED * self.tol
@@ -215,8 +216,12 @@ def _between(low: float, high: float) -> float:
 
 
 def _norm(row: Array) -> float:
-    return float(np.sqrt(energy(row)[0]))
+    return math.sqrt(energy(row)[0])
 
 
 def _shortfall(outcome: Outcome) -> float:
-    return float(np.nan_to_num(np.maximum(outcome.gap[0], outcome.infeasibility[0]), nan=np.inf))
+    return (
+        math.inf
+        if math.isnan(outcome.gap[0] + outcome.infeasibility[0])
+        else max(outcome.gap[0], outcome.infeasibility[0])
+    )

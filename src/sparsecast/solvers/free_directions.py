@@ -11,14 +11,14 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 
 from ..arrays import TINY, Array, energy
 from ..operators.core import Operator, Product
+from ..operators.gram import ROUNDING
 from ..penalties.box import Box
 from ..penalties.composite import composite
 from ..penalties.terms import Term
 from .problem import Problem
 
-_MAX_DENSE_ENTRIES = 2**24
+_MAX_DENSE_ENTRIES = 2**24  # of the free directions' readings, written out
 _UNSEEN = 1e-24  # of a typical column's energy: readings this faint are only rounding
-_RANK_TOLERANCE = 1e-13
 _BALANCED = 1e-12  # what may be left along a free direction, relative to the sums that cancel there
 _ROUNDS = 20  # each but the last two drops bounds whose force would change sign
 
@@ -34,7 +34,7 @@ def free_fit(problem: Problem) -> np.ndarray | None:
         amounts = np.stack([lsqr(part, row, atol=1e-15, btol=1e-15)[0] for row in readings])
     else:
         norms = np.sqrt(energy(seen) + TINY)
-        amounts = np.linalg.lstsq(seen.T / norms, readings.T, _RANK_TOLERANCE)[0].T / norms
+        amounts = np.linalg.lstsq(seen.T / norms, readings.T, ROUNDING)[0].T / norms
     x = free.forward(amounts)
     signal = x if problem.bounds is None else problem.bounds.of(x)
     is_allowed = problem.bounds is None or np.all(problem.bounds.cost.prox(signal, 1.0) == signal)
@@ -153,7 +153,7 @@ def _dense_solver(columns: list, leeways: list) -> Callable[[np.ndarray], list[n
     matrix = np.hstack([block * leeway for block, leeway in zip(columns, leeways, strict=True)]).conj()
     norms = np.sqrt(energy(matrix))
     norms[norms == 0] = 1
-    inverse = np.linalg.pinv(matrix / norms[:, None], _RANK_TOLERANCE) / norms
+    inverse = np.linalg.pinv(matrix / norms[:, None], ROUNDING) / norms
     edges = np.cumsum([block.shape[1] for block in columns])[:-1]
     return lambda sums: np.split(inverse @ sums, edges)
 

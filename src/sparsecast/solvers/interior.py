@@ -25,9 +25,11 @@ _QUICK_UNKNOWNS, _AFFORDABLE_UNKNOWNS = (
     2000,
 )  # it then takes as long as 300, or 3,000, steps of splitting
 _DENSE_UNKNOWNS = 150  # up to here, sparse products cost more than they save
-_MAX_STEPS = 300
+_MAX_STEPS = 300  # several times what a solve takes
 _REDUCTION = 0.2  # of μ, each time that the iterate is centred
-_BACKTRACKS = 30
+_BACKTRACKS = 30  # halvings, after which a step changes nothing
+_SPARE = 1e-2  # of the tolerance: from here on, x is offered as it is too
+_FUTILE = 1e-6  # of the tolerance: a gap that still fails is held up by rounding
 _VANISHING = 1e-2  # of the largest entry: the proximal step that tells which entries are heading for zero
 
 
@@ -137,9 +139,9 @@ def _central_path(
         objective = sum(piece.value(piece.matrix @ x) for piece in pieces)
         is_centred = descent @ move < _REDUCTION * mu * barriers**0.5 or not length
         excess = mu * barriers / (run.tol * objective + TINY)
-        is_last = not remaining or excess < 1e-6 or mu < 1e-40 * first_mu or run.is_late
+        is_last = not remaining or excess < _FUTILE or mu < 1e-40 * first_mu or run.is_late
         if is_last or (is_centred and excess < 2):
-            yield spent, x, subgradients, is_last or excess < 1e-2
+            yield spent, x, subgradients, is_last or excess < _SPARE
             spent = 0
             if is_last:
                 return

@@ -25,7 +25,7 @@ class Outcome:
         )
 
     @classmethod
-    def join(cls, parts: list["Outcome"], places: np.ndarray) -> "Outcome":
+    def join(cls, parts: list["Outcome"], places: list[int]) -> "Outcome":
         """The parts' rows end to end, which belong at `places`."""
         if len(parts) == 1:
             return parts[0]

@@ -105,9 +105,12 @@ def pose(
         model, readings = readings, to_numpy(readings)
         operator = Matrix(operator.toarray()) if operator.is_dense else operator
 
-    loss.check(namespace(readings).reshape(readings.mT, (-1, *columns)))
-    given = sample_weights(sample_weight, operator.shape[0], present)
-    operator, readings, weights = _weighted(operator, readings, given, loss)
+    if not loss.is_squared:
+        loss.check(readings.T.reshape(-1, *columns))
+    weights = None
+    if sample_weight is not None or present is not None:
+        given = sample_weights(sample_weight, operator.shape[0], present)
+        operator, readings, weights = _weighted(operator, readings, given, loss)
     is_split = real and is_complex(readings)
     if is_split and loss.is_squared:  # each copy is split alone, so that they still share a factorisation
         (operator, readings), is_split = for_real_signals(operator, readings), False
@@ -136,12 +139,12 @@ def _laid_penalty(
     if not terms:
         raise ValueError("penalty is multiplied by 0, so nothing is penalised; give lam=0 instead")
     factor, bounds = 1.0, None if box is None else Term(box)
-    if len(terms) == 1:
+    if len(terms) == 1 and terms[0].weight != 1:
         factor, terms = terms[0].weight, [replace(terms[0], weight=1.0)]
     if synthesis is None:
-        signed = terms[0].cost.with_sign() if len(terms) == 1 and terms[0].analysis is None else None
-        is_absorbed = box is not None and box.is_sign and signed is not None
-        return signed if signed and is_absorbed else composite(terms, bounds), False, factor
+        is_plain = box is not None and box.is_sign and len(terms) == 1 and terms[0].analysis is None
+        signed = terms[0].cost.with_sign() if is_plain else None
+        return signed or composite(terms, bounds), False, factor
     if any(term.analysis is not None for term in terms):
         raise ValueError(
             "basis is given with a penalty that acts on the signal itself, such as total variation; leave it "
@@ -173,8 +176,6 @@ def _require_a_method(cost: Penalty, loss: Loss) -> None:
 
 def sample_weights(sample_weight: Any, m: int, present: np.ndarray | None = None) -> np.ndarray:
     """A weight for each reading, which is zero for those that are not `present`."""
-    if sample_weight is None and present is None:
-        return np.ones(m)
     weights = checks.in_range("sample_weight", 1 if sample_weight is None else sample_weight, 0)
     if weights.shape not in ((), (m,)):
         raise ValueError(

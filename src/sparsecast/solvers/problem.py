@@ -1,7 +1,6 @@
 """The one optimisation problem that every method solves."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -27,18 +26,22 @@ class Problem:
     lam: np.ndarray
     penalty: Penalty
     misfit: Misfit = field(default_factory=Misfit)
+    _structure: tuple[list[Term], Term | None] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_structure", self.penalty.structure)
 
     @property
     def operator(self) -> Operator:
         return self.workspace.operator
 
-    @cached_property
+    @property
     def costs(self) -> list[Term]:
-        return self.penalty.structure[0]
+        return self._structure[0]
 
     @property
     def bounds(self) -> Term | None:
-        return self.penalty.structure[1]
+        return self._structure[1]
 
     @property
     def terms(self) -> list[Term]:

@@ -13,7 +13,7 @@ from .run import Run
 
 NAME = "proximal gradient"
 _STEP_MARGIN = 1.1  # over the largest curvature met so far
-_FIRST_CHECK = 20
+_FIRST_CHECK = 20  # iterations; a check costs about three
 _SINGLE_PRECISION_GAP = 1e-3  # below it, float32's rounding of the gradient shows in the certificate
 _SINGLE_PRECISION_LAM = 1e-5  # over the largest gradient; a weaker penalty would drown in rounding
 _STALLED = 0.7  # a gap that keeps this share from one check to the next

@@ -61,8 +61,9 @@ class Run:
         self.iterations += iterations
         if method not in self.methods:
             self.methods.append(method)
-        by_gap = self.problem.penalty.has_conjugate & (np.minimum(gap, self.gap[rows]) < _TELLING_GAP)
-        improved = np.where(by_gap, gap < self.gap[rows], verdict.objective < self.objective[rows])
+        before, improved = self.gap[rows], verdict.objective < self.objective[rows]
+        if self.problem.penalty.has_conjugate:
+            improved = np.where(np.minimum(gap, before) < _TELLING_GAP, gap < before, improved)
         better = np.flatnonzero(improved | (gap <= self.tol))
         if better.size:
             kept = rows[better]

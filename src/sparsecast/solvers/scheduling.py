@@ -22,24 +22,31 @@ def solve_each(
 ) -> Outcome:
     """Each row is penalised where its λ is positive, and otherwise held within its entry of `residuals`."""
     together = (problem.lam > 0) & (problem.is_batched and not problem.penalty.counts_nonzeros)
-    places = np.flatnonzero(together)
+    places, alone = np.flatnonzero(together), np.flatnonzero(~together)
     parts = _in_batches(problem, places, tol, start, report) if places.size else []
-    # Along a path the same readings come again, and each solve then begins from that of the next larger λ.
-    runs = np.cumsum(
-        [row == 0 or not _is_repeat(problem, row) for row in range(together.size) if not together[row]]
-    )
-    alone = np.flatnonzero(~together)
-    alone, last = alone[np.lexsort((-problem.lam[alone], runs))], None
-    for row, is_new in zip(alone[:, None], np.diff(runs, prepend=-1), strict=True):
-        first = _rows(start, row) if is_new or last is None else last
-        outcome, last = _alone(problem.select(row), float(residuals[row[0]]), tol, first, report)
-        parts.append(outcome)
-    return Outcome.join(parts, np.r_[places, alone])
+    order = places.tolist()
+    for path in _paths(problem, alone.tolist()):
+        last = None
+        for row in np.array(path)[:, None]:
+            first = last or _rows(start, row)
+            outcome, last = _alone(problem.select(row), float(residuals[row[0]]), tol, first, report)
+            parts.append(outcome)
+        order += path
+    return Outcome.join(parts, order)
 
 
-def _is_repeat(problem: Problem, row: int) -> bool:
-    readings = problem.readings
-    return isinstance(readings, np.ndarray) and np.array_equal(readings[row], readings[row - 1])
+def _paths(problem: Problem, rows: list[int]) -> list[list[int]]:
+    """Runs of rows with the same readings, each by falling λ, so that a solve can begin from the last."""
+    paths: list[list[int]] = []
+    for row in rows:
+        if not (paths and _are_alike(problem.readings, paths[-1][0], row)):
+            paths.append([])
+        paths[-1].append(row)
+    return [sorted(path, key=lambda row: -problem.lam[row]) for path in paths]
+
+
+def _are_alike(readings: Array, row: int, other: int) -> bool:
+    return isinstance(readings, np.ndarray) and np.array_equal(readings[row], readings[other])
 
 
 def _alone(

@@ -17,7 +17,7 @@ from .run import Reporter
 from .scheduling import solve_each
 from .solution import ConvergenceError, Solution
 
-_LEAST_TOL = 1e-14
+_LEAST_TOL = 1e-14  # float64 can certify no less
 
 
 def solve(
@@ -94,7 +94,7 @@ def solve(
                 f"{form} has shape {values.shape}; give one number, {each} (solve_path takes many values for "
                 "one signal)"
             )
-        values = np.array(np.broadcast_to(values, count))
+        values = values * np.ones(count)
         lams, residuals = (values, 0 * values) if form == "lam" else (0 * values, values)
         return solve_posed(posed, lams, tol, residuals, None if x0 is None else posed.start(x0), report)
 
@@ -142,12 +142,11 @@ def solve_posed(
     problem, factor = replace(posed.problem, lam=lams * posed.factor), posed.factor
     outcome = solve_each(problem, 0 * lams if residuals is None else residuals, tol, start, report)
     has_dual, shortfall = problem.penalty.has_conjugate, np.maximum(outcome.gap, outcome.infeasibility)
-    reached = bool(np.all(shortfall <= tol))
+    reached = bool(shortfall.max() <= tol)
 
     def as_columns(rows: Array) -> Array:
-        xp = namespace(rows)
-        signals = xp.reshape(rows, (rows.shape[0], posed.copies, -1))
-        return xp.reshape(xp.permute_dims(signals, (2, 1, 0)), (-1, *posed.columns, *path))
+        signals = rows.mT if posed.copies == 1 else rows.reshape(len(rows), posed.copies, -1).T
+        return namespace(rows).reshape(signals, (-1, *posed.columns, *path))
 
     objective = outcome.objective * np.where(lams > 0, 1, factor)
     lam, objective, gap, infeasibility = (
@@ -160,10 +159,11 @@ def solve_posed(
         )
     )
     method = ", then ".join(outcome.methods) + " (local optimum)" * (not (has_dual or problem.penalty.convex))
-    x, coefficients = map(as_columns, posed.signals(outcome.x))
+    signals, coefficients = posed.signals(outcome.x)
+    x = as_columns(signals)
     solution = Solution(
         x, lam, objective, gap if has_dual else None, infeasibility, reached and has_dual, outcome.iterations,
-        method, x if posed.basis is None else coefficients,
+        method, x if posed.basis is None else as_columns(coefficients),
     )  # fmt: skip
     if not reached:
         remedy = "raise max_seconds, which ran out" if problem.workspace.is_late else "loosen tol, raise lam"

@@ -244,7 +244,8 @@ class Consensus(Splitting):
         weights = [float(self.steps[0][0] / step[0]) for step in self.steps[1:]]
         total = self.r[0]
         for term, weight, r in zip(self.terms, weights, self.r[1:], strict=False):
-            total = total + weight * term.adjoint(r)
+            weighted = weight * term.adjoint(r)
+            total = np.add(weighted, total, out=weighted)
         if self._gains is None:
             pairs = zip(self.terms, weights, strict=False)
             spectrum = 1 + sum(weight * term.spectrum for term, weight in pairs if term.spectrum is not None)
@@ -271,7 +272,8 @@ class Consensus(Splitting):
     def next_check(self, iteration: int, shortfall: float) -> int:
         """A check costs several iterations, so it waits longer the further off the tolerance is."""
         if not iteration:
-            return int(np.clip(np.log10(shortfall), 1, 4)) * self._PERIOD + 1
+            digits = int(np.clip(np.log10(shortfall) + 0.01, 1, 4))
+            return digits * self._PERIOD * (2 if self._settling and digits == 4 else 1) + 1
         share = np.clip(0.15 * np.log(shortfall), 0.1, 1.0)
         return iteration + self._PERIOD * max(1 + (iteration > 20), int(iteration * share / self._PERIOD))
 

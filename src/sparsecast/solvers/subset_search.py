@@ -26,8 +26,12 @@ from .run import OutOfTimeError, Reporter, Run
 NAME = "subset search"
 _SELF_AVERAGING = 500  # unknowns, from which message passing is reliable enough to be the only start
 _CONVINCING = 0.6  # non-zeros for each reading; message passing that has stalled leaves more
-_MAX_POOL = 2500
-_MAX_POOL_ENTRIES = 2**25
+_MAX_POOL = 2500  # columns, whose table a swap must update
+_MAX_POOL_ENTRIES = 2**25  # of those columns, written out
+_SPARE_COLUMNS = 200  # in the pool, beyond twice the support
+_RESTARTS, _RESTARTED_POOL = 120, 64  # so many restarts are cheap for a pool up to this size
+_DEPENDENT = 1e-10  # a unit column's squared distance from the chosen ones, below which it adds nothing
+_MOVES_TRIED = 20  # of the most profitable, which only a sign constraint can refuse
 
 
 def fewest_nonzeros(
@@ -86,7 +90,7 @@ def _swap_columns(run: Run, starts: list[np.ndarray]) -> None:
     for x in starts:
         check = run.submit(NAME, row, x, 0)
         while True:
-            size = min(n, 2 * np.count_nonzero(x) + 200)
+            size = min(n, 2 * np.count_nonzero(x) + _SPARE_COLUMNS)
             if (
                 size > _MAX_POOL
                 or size * (m if problem.operator.matrix is not None else 4 * n) > _MAX_POOL_ENTRIES
@@ -161,7 +165,7 @@ class _Table:
         self._choose(start)
         moves = self._descend()
         best = self._objective(), self.entries.copy(), self.chosen.copy()
-        for _ in range(120 if self.chosen.size <= 64 else 0):
+        for _ in range(_RESTARTS if self.chosen.size <= _RESTARTED_POOL else 0):
             leaving = np.flatnonzero(self.chosen & (rng.random(self.chosen.size) < 0.5))
             for j in np.r_[
                 leaving, rng.choice(self.chosen.size, min(self.chosen.size, 1 + leaving.size), replace=False)
@@ -192,7 +196,7 @@ class _Table:
     def _toggle(self, j: int) -> None:
         """Sweep column j in or out, unless it depends on the chosen ones."""
         pivot, line = self.entries[j, j].real, self.entries[:, j].copy()
-        if not self.chosen[j] and pivot < 1e-10:
+        if not self.chosen[j] and pivot < _DEPENDENT:
             return
         rank_one = get_blas_funcs("geru" if np.iscomplexobj(line) else "ger", [line])
         self.entries = rank_one(-1 / pivot, line.conj(), line, a=self.entries.T, overwrite_a=True).T
@@ -220,7 +224,7 @@ class _Table:
     def _profitable_moves(self) -> Iterator[tuple[int, ...]]:
         """Additions and drops, best first, and only then swaps, which cost more to price."""
         pivots, correlations = self.entries.diagonal()[:-1].real, self.entries[:-1, -1]
-        usable = self.chosen | (pivots >= 1e-10)
+        usable = self.chosen | (pivots >= _DEPENDENT)
         profit = np.abs(correlations) ** 2 / (2 * np.where(usable, pivots, np.inf)) + np.where(
             self.chosen, self.prices, -self.prices
         )
@@ -229,10 +233,10 @@ class _Table:
         links = self.entries[outside[:, None], inside]
         new_pivots = pivots[outside, None] - np.abs(links) ** 2 / pivots[inside]
         new_correlations = correlations[outside, None] - links * (correlations[inside] / pivots[inside])
-        gain = np.abs(new_correlations) ** 2 / (2 * np.where(new_pivots >= 1e-10, new_pivots, np.inf))
+        gain = np.abs(new_correlations) ** 2 / (2 * np.where(new_pivots >= _DEPENDENT, new_pivots, np.inf))
         swaps = gain + profit[inside] - self.prices[outside, None]
         yield from ((inside[k % inside.size], outside[k // inside.size]) for k in self._best(swaps.ravel()))
 
     def _best(self, profit: np.ndarray) -> np.ndarray:
         worthwhile = np.flatnonzero(profit > self.resolution)
-        return worthwhile[np.argsort(-profit[worthwhile])[:20]]
+        return worthwhile[np.argsort(-profit[worthwhile])[:_MOVES_TRIED]]

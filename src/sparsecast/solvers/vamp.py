@@ -17,12 +17,24 @@ from .problem import Problem
 from .run import Run
 
 NAME = "vector message passing"
-_ITERATIONS = 3000
+_ITERATIONS = 3000  # it has long since stalled by then
 _PATIENCE = 100  # iterations in which the change must halve
 _LEEWAY = 0.03  # how far the gain may stray from the theory's, to keep the fixed point exact
 _SINGLE_FLOOR = 1.5e-6  # the relative change that float32's rounding alone makes
-_REPORT_PERIOD = 50
+_REPORT_PERIOD = 50  # iterations between checks that only show progress
 _SAFE_OCCUPANCY = 0.55  # the share of the readings that the support may take at the start
+_SAFETY_DECAY = 0.99  # that limit is eased at this rate, since the answer's own support may be larger
+_FIRST_TRIGGER = 0.3  # of the tolerance: a change of r this small usually passes the check
+_DIVERGED = 1e4  # times the least change so far
+_EASING, _LARGEST_LAG = (
+    30,
+    1.3,
+)  # s₂ / s₁ follows the support less with each so many iterations, within this factor
+_LOW_RATE_SHORTFALL = 0.04  # at low rates the theory's gain is on the edge of stability, so less is taken
+_STIFFEST_THRESHOLD = (
+    2.45  # in noise deviations: beyond it the support answers a change of step no more sharply
+)
+_SWING = -0.8  # the cosine between two moves in a row that shows a swing
 
 
 @dataclass
@@ -66,7 +78,7 @@ def vamp(run: Run, weight: float | None = None) -> None:
     weight = run.problem.penalty.typical_weight if weight is None else weight
     state, steering = _first_iterate(run, weight)
     resolvent, n = state.problem.workspace.resolvent, state.r.shape[1]
-    trigger = 0.3 * run.tol  # on the change of r, relative to the pull λ of one entry
+    trigger = _FIRST_TRIGGER * run.tol  # on the change of r, relative to the slope λ of one entry
     least, earlier, least_at, spent = np.inf, (np.inf, np.inf), 0, 0
     for iteration in range(_ITERATIONS):
         change, spent = np.sqrt(_advance(state, steering, iteration) / n), spent + 1
@@ -79,7 +91,7 @@ def vamp(run: Run, weight: float | None = None) -> None:
             if worst < trigger or np.all(change < floor * np.sqrt(energy(state.r) / n + TINY)):
                 state.to_double()
         earlier, patience = (earlier[1], worst), min(least_at + _PATIENCE, _ITERATIONS - 2)
-        stalled = not worst < 1e4 * least or iteration > patience or run.is_late
+        stalled = not worst < _DIVERGED * least or iteration > patience or run.is_late
         if (
             stalled
             or (worst < trigger and not is_single(state.r))
@@ -126,20 +138,20 @@ def _advance(state: _Messages, steering: _Steering, iteration: int) -> np.ndarra
     slope = np.clip(slope, 0.5 / n, 1 - 1e-6)
     ratio = slope / (1 - slope)
     # Following every swing of the support would feed the swings.
-    eased = state.ratio + (ratio - state.ratio) / (1 + iteration / 30)
-    ratio = state.ratio = np.clip(eased, ratio / 1.3, ratio * 1.3)
+    eased = state.ratio + (ratio - state.ratio) / (1 + iteration / _EASING)
+    ratio = state.ratio = np.clip(eased, ratio / _LARGEST_LAG, ratio * _LARGEST_LAG)
     shrinkage = x - state.r
     anchor, fit_step = x + shrinkage * column(ratio, x), state.step * ratio
     correction = state.fit(anchor, fit_step)
 
     measured = np.clip(resolvent.freedom(1 / fit_step), 1e-12, 1 - 1e-12)
-    trust, level = 1 - 0.04 * (1 - measured) ** 3, state.problem.lam * steering.weight
+    trust, level = 1 - _LOW_RATE_SHORTFALL * (1 - measured) ** 3, state.problem.lam * steering.weight
     noise = np.sqrt(energy(correction) / n) / measured + TINY
     # The theory's own recursion oscillates at low rates, so the step moves only part of the way.
     filled = np.minimum(slope / resolvent.rate, 1)
-    damping = 1 + (np.minimum(state.step * level, 2.45 * noise) / noise) ** 2 * filled
+    damping = 1 + (np.minimum(state.step * level, _STIFFEST_THRESHOLD * noise) / noise) ** 2 * filled
     step = state.step * (ratio * (trust - measured) / measured) ** (1 / damping)
-    step = np.maximum(step, steering.safe_threshold * 0.99**iteration * noise / level)
+    step = np.maximum(step, steering.safe_threshold * _SAFETY_DECAY**iteration * noise / level)
     gain = np.clip(1 + step / fit_step, (trust - _LEEWAY) / measured, (trust + _LEEWAY) / measured)
     move = resolvent.unstretch(anchor + correction * column(gain, x) - state.r, gain)
 
@@ -149,7 +161,7 @@ def _advance(state: _Messages, steering: _Steering, iteration: int) -> np.ndarra
     if iteration >= 20 and restraint.max() > 0.1:
         move -= shrinkage * column(restraint * inner(shrinkage, move) / (energy(shrinkage) + TINY), x)
     size, overlap = energy(move), inner(move, state.move)
-    swings = (overlap < -0.8 * np.sqrt(size * state.move_size)) & (state.move_size > 0)
+    swings = (overlap < _SWING * np.sqrt(size * state.move_size)) & (state.move_size > 0)
     share = 1 / (1 - swings * overlap / (state.move_size + TINY))
     state.r = state.r + (move * column(share, x) if swings.any() else move)
     state.step = state.step + share * (step - state.step)

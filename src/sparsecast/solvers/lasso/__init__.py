@@ -17,7 +17,7 @@ _MAX_COLUMN_ENTRIES = 2**25  # up to this, the columns of a matrix-free operator
 _MAX_RIDGED_COLUMNS = 2000  # with a ridge the support, and so the homotopy's factor, may grow to all columns
 _QUICK_HOMOTOPY_ROWS = 2000  # up to here the homotopy is a quick way out of slow coordinate descent
 _FEW_CANDIDATES = 1 / 16  # of the columns
-_SAMPLED_COLUMNS = 64
+_SAMPLED_COLUMNS = 64  # in each of four runs
 
 
 def _is_net(problem: Problem) -> bool:
@@ -71,7 +71,8 @@ def _has_few_candidates(problem: Problem) -> bool:
     runs = [slice(start, start + _SAMPLED_COLUMNS) for start in range(0, n, max(n // 4, 1))]
     runs = [slice(None)] if n <= 8 * _SAMPLED_COLUMNS else runs
     thresholds = problem.lam[0] * net(problem).l1_weights(n)
-    return np.mean([np.mean(np.abs(y @ matrix[:, run]) > thresholds[run]) for run in runs]) <= _FEW_CANDIDATES
+    exceed = np.concatenate([np.abs(y @ matrix[:, run]) > thresholds[run] for run in runs])
+    return bool(np.count_nonzero(exceed) <= _FEW_CANDIDATES * exceed.size)
 
 
 def _is_shuffled(problem: Problem) -> bool:

@@ -1,4 +1,4 @@
-"""Approximate message passing for a dense real matrix and an elastic-net penalty.
+"""Approximate message passing (Donoho, Maleki and Montanari, 2009), for a dense real elastic net.
 
 The passes over A are bound by memory, so they read a 16-bit copy and sum in float32. Once that is exhausted,
 the float64 check doubles as a new origin, and the copy has only the small correction to get right.
@@ -12,13 +12,13 @@ from scipy.special import ndtri
 
 from ...parallel import cores, map_runs, one_blas_thread
 from ..run import Run
-from .amp_kernel import Columns, Signals, iterate
+from .amp_kernel import SAFE_OCCUPANCY, Columns, Signals, iterate
 from .net import net
 from .quantised import quantised_columns
 
 NAME = "message passing"
-ROUNDS = 12
-_MANY_SIGNALS = 8
+ROUNDS = 12  # each gains about four digits, so more than a few mean that it is stuck
+_MANY_SIGNALS = 8  # from here on they are shared out among the cores
 
 
 def amp(run: Run) -> None:
@@ -35,7 +35,7 @@ def _refine(run: Run) -> None:
         return
     scales = np.divide(1, norms, out=np.zeros(n), where=norms > 1e-15)
     weights, ridge = penalty.l1_weights(n) * scales, penalty.ridge * scales**2
-    safe_threshold = -ndtri(0.33 * min(m / n, 1))
+    safe_threshold = -ndtri(SAFE_OCCUPANCY / 2 * min(m / n, 1))
     columns = Columns(entries, quanta * scales, weights, ridge, penalty.nonnegative, safe_threshold)
     rows, cold = run.pending, not run.is_warm
     x, steps, accuracy = run.x[rows] * norms, np.ones(rows.size), 0.5 * run.tol

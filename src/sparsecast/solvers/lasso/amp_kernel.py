@@ -3,7 +3,8 @@
     x ← prox(x + t Aᵀz, t·s·λ)        z ← y − A x + b z        s ← 1 + b s
 
 This is the heavy-ball method, and its fixed point is the minimiser for any b. Message passing says which b
-is best, the support's size over m, and how to lower the threshold on the way there.
+is best, the support's size over m, and how to lower the threshold on the way there (Donoho, Maleki and
+Montanari, 2009).
 """
 
 from typing import NamedTuple
@@ -12,8 +13,15 @@ import numpy as np
 
 from ...jit import kernel
 
-MAX_ITERATIONS = 1500
-PATIENCE = 150
+MAX_ITERATIONS = 1500  # by then an exact method is quicker
+PATIENCE = 150  # iterations in which the change must halve
+SAFE_OCCUPANCY = 0.66  # the share of the readings that noise alone may fill at the start
+SAFETY_DECAY = 0.99  # that limit is eased at this rate, since the answer's own support may be larger
+STABLE, SAFE = (
+    1.85,
+    1.6,
+)  # step times curvature, over 1 + b: when to shorten the step, and to what. 2 diverges
+SHORTEST_STEP = 0.1  # a matrix that needs less is no place for message passing
 RESOLUTION = 3e-5  # of the 16-bit copy
 _SHARED_BLOCK = 16  # columns that stay in the first-level cache while several signals use them
 _LEEWAY = 0.1  # how far b may stray from the theory's, to keep the fixed point exact
@@ -107,16 +115,16 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
             next_s = 1 + momentum * s
             if cold:
                 noise, onsager = np.sqrt(power / m) * unit / level + 1e-300, 1 - _slack(support / m, t)
-                momentum, next_s = steer(s, onsager, noise, safe_threshold * 0.99**iteration)
+                momentum, next_s = steer(s, onsager, noise, safe_threshold * SAFETY_DECAY**iteration)
             is_still = largest_change <= max(accuracy * level * t, RESOLUTION * largest_move)
             if iteration and is_still and abs(momentum * s + 1 - next_s) < 1e-9 * s:
                 signals.steps[signal] = t
                 break
-            if largest_change > 1e-4 * largest_move and t * bend > 1.85 * (1 + momentum) * change:
-                t = 1.6 * (1 + momentum) * change / bend  # the matrix is stiffer than a Gaussian one
+            if largest_change > 1e-4 * largest_move and t * bend > STABLE * (1 + momentum) * change:
+                t = SAFE * (1 + momentum) * change / bend  # the matrix is stiffer than a Gaussian one
             if change < 0.5 * least:
                 least, least_at = change, iteration
-            if not (t > 0.1 and iteration < least_at + PATIENCE):
+            if not (t > SHORTEST_STEP and iteration < least_at + PATIENCE):
                 break
             drift = 0.0
             for i in range(m):

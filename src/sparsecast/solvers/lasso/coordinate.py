@@ -1,4 +1,7 @@
-"""Coordinate descent for the elastic net on a real sparse matrix, where a column costs almost nothing."""
+"""Coordinate descent for the elastic net (Friedman, Hastie and Tibshirani, 2010).
+
+It serves a real sparse matrix, where a column costs almost nothing.
+"""
 
 import numpy as np
 
@@ -7,7 +10,9 @@ from ..run import Run
 from .net import net
 
 NAME = "coordinate descent"
-_SWEEPS = 200
+_SWEEPS = 200  # between two checks, at most
+_NEAR = 0.1  # a column within this share of its threshold stays in the working set
+_OVERSHOOT = 0.7  # how far a full support over-relaxes
 
 
 def coordinate_descent(run: Run, rounds: int = 200) -> None:
@@ -63,11 +68,11 @@ def _descend(
                 for k in range(own_entries.size):
                     residual[own_places[k]] -= change * own_entries[k]
             support += excess > 0
-            if full and excess > -0.1 * thresholds[j]:
+            if full and excess > -_NEAR * thresholds[j]:
                 live[count] = j
                 count += 1
         if full and worst <= accuracy:
             return sweep + 1
         # A fuller support is worse conditioned, and gains from overshooting. Any factor below 2 descends.
-        relaxation = 1 + 0.7 * min(support / residual.size, 1.0) ** 2 if sweep > 2 else 1.0
+        relaxation = 1 + _OVERSHOOT * min(support / residual.size, 1.0) ** 2 if sweep > 2 else 1.0
     return _SWEEPS

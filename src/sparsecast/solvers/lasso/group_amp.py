@@ -17,13 +17,23 @@ from ...penalties.groups import GroupNorm
 from ..problem import Problem
 from ..run import Run
 from .amp import NAME, ROUNDS
-from .amp_kernel import MAX_ITERATIONS, PATIENCE, RESOLUTION, WARINESS, combine, correlate, steer
+from .amp_kernel import (
+    MAX_ITERATIONS,
+    PATIENCE,
+    RESOLUTION,
+    SAFE,
+    SAFE_OCCUPANCY,
+    SAFETY_DECAY,
+    SHORTEST_STEP,
+    STABLE,
+    WARINESS,
+    combine,
+    correlate,
+    steer,
+)
 from .quantised import quantised_columns
 
-_SAFE_OCCUPANCY = 0.66  # the share of the readings that noise alone may fill at the start
-_STABLE, _SAFE = 1.85, 1.6  # step times curvature, over 1 + b: when to shorten the step, and to what
-_MOST_MOMENTUM, _BISECTIONS = 0.99, 8
-_SHORTEST_STEP = 0.1  # a matrix that needs less is no place for message passing
+_MOST_MOMENTUM, _BISECTIONS = 0.99, 8  # b need only be right to about 1%
 
 
 class _Groups(NamedTuple):
@@ -94,7 +104,7 @@ def _iterate(
     entries, quanta, labels, sizes, weights = groups
     cold, size = gradient is None, float(sizes.mean())
     level, unit = lam * weights.mean() / size**0.5 + TINY, np.sqrt(np.mean(y**2)) + TINY
-    safe = np.sqrt(chdtri(size, _SAFE_OCCUPANCY * min(y.size / origin.size, 1)) / size)
+    safe = np.sqrt(chdtri(size, SAFE_OCCUPANCY * min(y.size / origin.size, 1)) / size)
     drive = (y / unit * cold).astype(np.float32)  # z is kept over `unit`, for float32's range
     z, previous_fit, x = drive, 0 * drive, origin
     s = max(1.0, safe * unit / level) if cold else 1.0
@@ -128,17 +138,19 @@ def _iterate(
         next_s = 1 + momentum * s
         if cold:
             noise = np.sqrt(np.vdot(z, z) / z.size) * unit / level + TINY
-            momentum, next_s = steer(s, groups.onsager(kept, t, y.size), noise, safe * 0.99**iteration)
+            momentum, next_s = steer(
+                s, groups.onsager(kept, t, y.size), noise, safe * SAFETY_DECAY**iteration
+            )
         largest_change, largest_move = (np.abs(own).max(initial=0) for own in (change, move))
         is_still = largest_change <= max(accuracy * level * t, RESOLUTION * largest_move)
         if iteration and is_still and abs(momentum * s + 1 - next_s) < 1e-9 * s:
             return x, t, iteration + 1
         moves, bend = np.vdot(change, change), np.sum((fit - previous_fit) ** 2) * unit**2
-        if largest_change > 1e-4 * largest_move and t * bend > _STABLE * (1 + momentum) * moves:
-            t = _SAFE * (1 + momentum) * moves / bend
+        if largest_change > 1e-4 * largest_move and t * bend > STABLE * (1 + momentum) * moves:
+            t = SAFE * (1 + momentum) * moves / bend
         if moves < 0.5 * least:
             least, least_at = moves, iteration
-        if not (t > _SHORTEST_STEP and iteration < least_at + PATIENCE):
+        if not (t > SHORTEST_STEP and iteration < least_at + PATIENCE):
             break
         previous_z, z, previous_fit = z, drive - fit + np.float32(momentum) * z, fit
         drift = WARINESS * np.sqrt(np.mean((z - previous_z) ** 2)) * unit + max(s - next_s, 0) * level

@@ -2,7 +2,8 @@
 
 Any x is the exact minimiser of a problem whose linear term is slightly off. Moving that term in a straight
 line to the true one moves x along straight pieces, and each corner adds or drops one column. From x = 0
-this is the classical LASSO path. From a good x it takes a few steps, and also mends rounding errors.
+this is the classical LASSO path (Osborne, Presnell and Turlach, 2000). From a good x it takes a few steps,
+and also mends rounding errors.
 """
 
 import numpy as np
@@ -14,8 +15,9 @@ from .net import net
 NAME = "homotopy"
 #: Up to this many columns, all are in the working set and the signals share one Gram matrix.
 FEW_COLUMNS = 256
-_MAX_WORKING_SET = 6000
-_POLISHES = 3
+_MAX_WORKING_SET = 6000  # its Gram matrix and factor then take over 500 MiB
+_POLISHES = 3  # rounds with no new column, which only mend rounding
+_LEAST_GROWTH, _NEAR_MISSES = 90, 20  # columns a round: fewer would not repay its pass over the matrix
 
 
 def homotopy(run: Run) -> None:
@@ -57,8 +59,8 @@ def _on_working_set(run: Run, row: np.ndarray) -> None:
         polishes += not wanted
         support = int(np.count_nonzero(x))
         # Near misses come along, since they tend to be the next round's violators.
-        room = max(90, support // 2) + (0 if members.size else support)
-        extra = min(2 * wanted + 20, room, n - members.size) if wanted else 0
+        room = max(_LEAST_GROWTH, support // 2) + (0 if members.size else support)
+        extra = min(2 * wanted + _NEAR_MISSES, room, n - members.size) if wanted else 0
         if members.size + extra > _MAX_WORKING_SET:
             return
         if extra:

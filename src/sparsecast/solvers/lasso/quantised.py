@@ -17,9 +17,9 @@ def quantised_columns(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
     source = matrix.view()
     source.flags.writeable = False  # so that users' read-only arrays need no second compilation
 
-    def convert(firsts: np.ndarray) -> None:
+    def convert(firsts: range) -> None:
         space = np.empty((min(_STRIP, n), m), np.float32)
-        for first in firsts.tolist():
+        for first in firsts:
             part = slice(first, first + _STRIP)
             strip = space[: len(columns[part])]
             if matrix.flags.c_contiguous:
@@ -29,7 +29,9 @@ def quantised_columns(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nd
                     strip[...] = matrix.T[part]
             _quantise(strip, strip.view(np.int32), columns[part], quanta[part], norms[part])
 
-    thread_map(convert, np.array_split(np.arange(0, n, _STRIP), threads))
+    firsts = range(0, n, _STRIP)
+    share = -(-len(firsts) // threads)
+    thread_map(convert, [firsts[k * share : (k + 1) * share] for k in range(threads)])
     return columns, quanta, norms
 
 
