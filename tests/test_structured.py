@@ -159,6 +159,8 @@ def test_lines_coils_and_twins_are_grouped():
     real = on_real_signals(ops.fourier(_SHAPE, mask=_LINES))
     assert partition(real.reading_groups) == partition(np.tile(np.abs(line - 4), 2))
     assert partition(ops.coils(_MAPS, _LINES).reading_groups) == partition(np.tile(line, 3))
+    spoke = ops.fourier((32, 32), points=np.c_[np.arange(-8, 8, 0.5), np.ones(32)])
+    assert partition(spoke.reading_groups) == partition(np.arange(32) // 8)
     A, point = ops.coils(_MAPS, _MASK), np.tile(np.arange(_MASK.sum()), 3)
     for kept in (point % 3 > 0, np.arange(point.size) > 4):
         assert partition(A[kept].reading_groups) == partition(point[kept])

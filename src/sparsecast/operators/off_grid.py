@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.fft
 
 from .. import checks
 from ..arrays import Array, cast, is_single, like, to_numpy
-from ..parallel import cores
+from ..parallel import cores, thread_map
 from .core import Operator, workers_for
 from .density import neighbour_density
 
@@ -19,6 +20,7 @@ _SINGLE_TOLERANCE = 1e-5
 _SINGLE_OVERSAMPLING = (
     1.5  # as accurate as the usual 2, and over twice as fast where the sides are powers of two
 )
+_BLOCK = 4  # cells of k-space on a side
 _LONGEST_SINGLE = 1024  # along a longer side, rounding the points to single precision would err by over 1e-4
 
 
@@ -65,6 +67,10 @@ class OffGridFourier(Operator):
     def local_gains(self) -> np.ndarray:
         return 1 + neighbour_density(self)
 
+    def _reading_groups(self) -> np.ndarray | None:
+        """Neighbours along a spoke predict each other too well, so the points of a block go together."""
+        return np.unique(self.points // _BLOCK, axis=0, return_inverse=True)[1].ravel()
+
     def _rows(self, indices: np.ndarray) -> Operator:
         return OffGridFourier(self.sides, self.points[indices])
 
@@ -75,7 +81,7 @@ class OffGridFourier(Operator):
             firsts = np.array(behind) * (1 - sides)
             weights = np.exp(1j * (firsts + sides // 2) @ self._angles) / self.shape[1]
             lags = np.ix_(*(first + np.arange(side) for first, side in zip(firsts, sides, strict=True)))
-            spread[lags] = self._transform(1, weights, self.sides, isign=1)
+            spread[lags] = self._transform(1, weights[None], self.sides, isign=1)[0]
         return np.ascontiguousarray(scipy.fft.fftn(spread, overwrite_x=True, workers=cores()).real)
 
     def _transform(self, kind: int, values: np.ndarray, *sides: Any, isign: int) -> np.ndarray:
@@ -86,11 +92,14 @@ class OffGridFourier(Operator):
         values = np.ascontiguousarray(cast(values, single=single, to_complex=True))
         # The rounding of a point's phase grows with the side, and FINUFFT refuses a tolerance below it.
         rounding = max(self.sides) * float(np.finfo(values.dtype).eps)
-        return getattr(finufft, f"nufft{len(self.sides)}d{kind}")(
-            *self.table("angles", self._angles, values), values, *sides,
+        transform = partial(
+            getattr(finufft, f"nufft{len(self.sides)}d{kind}"), *self.table("angles", self._angles, values),
             eps=max(rounding, _SINGLE_TOLERANCE if single else _DOUBLE_TOLERANCE), isign=isign,
-            upsampfac=_SINGLE_OVERSAMPLING if single else 2.0, nthreads=workers_for(values.size), showwarn=0,
+            upsampfac=_SINGLE_OVERSAMPLING if single else 2.0, nthreads=1, showwarn=0,
         )  # fmt: skip
+        # FINUFFT's own threads spin while they wait, which on a busy machine makes it up to 40 times slower.
+        pieces = np.array_split(values, min(len(values), workers_for(len(values) * self.shape[1])))
+        return np.concatenate(thread_map(lambda piece: transform(piece, *sides), pieces))
 
 
 def at_points(shape: Any, points: Any) -> OffGridFourier:
