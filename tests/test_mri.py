@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scans import head, ring_of_coils, scan
+from scans import coordinates, head, ring_of_coils, scan
 
 import sparsecast as sc
 from sparsecast.mri.noise import learn_noise
@@ -62,9 +62,10 @@ def test_one_coil_needs_no_maps(rng):
 def test_spokes_through_coils(rng):
     image, angles = head((48, 48), rng), np.pi * np.arange(16) / 16
     spokes = np.linspace(-24, 24, 96)[:, None] * np.c_[np.cos(angles), np.sin(angles)][:, None]
-    A = sc.operators.coils(ring_of_coils(image.shape, 4, rng), points=spokes)
+    body = np.linalg.norm(coordinates(image.shape), axis=0) < 0.9
+    A = sc.operators.coils(ring_of_coils(image.shape, 4, rng) * body, points=spokes)
     found = sc.recover(A, A @ image.ravel() + 0.01 * rng.standard_normal(A.shape[0]))
-    assert modulus_error_db(found.x, image) < -22
+    assert modulus_error_db(found.x, image) < -22 and not found.x[~body].any()
 
 
 _KSPACE, _IMAGE, _MAPS = scan((48, 40), np.random.default_rng(1))

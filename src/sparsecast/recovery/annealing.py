@@ -12,7 +12,7 @@ from ..arrays import TINY, cast, decibels
 from ..message_passing.engine import NOISE_FLOOR
 from .held_out import HeldOut
 from .priors import Prior
-from .walk import ANCHORING, Step, Walk
+from .walk import ANCHORING, MOMENTUM, Step, Walk
 
 _QUENCH = 0.75  # the cooling while the noise level is above the signal's own, or hot
 _HOT = 3.0  # times the held-out error: a denoiser above this noise level sees less than is already known
@@ -21,6 +21,7 @@ _CLEARLY_WORSE = 1.5  # times the least held-out error so far
 _TIE = 0.3  # standard errors of the held-out error, within which two steps are as good
 _MAX_STEPS = 600
 _REHEAT = 8  # steps that are taken again with all the readings, starting from a fold's answer
+_REHEAT_SHARE = 0.3  # of the steps, if that is more: a slow path is also slow to take in new readings
 _SINGLE_FLOOR = 100  # times the floor on the noise, for single precision's rounding
 #: Steps without a gain, after which a cold path ends.
 PATIENCE = 8
@@ -45,7 +46,7 @@ class Annealing:
         # Without an offset the largest entries come first, as on the LASSO's path.
         self.sigma = max(float(np.abs(self._walk.fit).max()) / 2 * (not prior.has_offset), self.spread)
         self.schedule: list[Step] = []
-        self.score, self.stale, self._noise = np.inf, 0, 0.0
+        self.score, self.stale, self._noise, self._lag = np.inf, 0, 0.0, 0
         self.plain_score = self._error = float(
             held_out.misses(self._walk.stacked(self._walk.fit), self._readings).mean()
         )
@@ -69,7 +70,7 @@ class Annealing:
         schedule = self.schedule[: self._length]
         if len(self.held_out.parts) == 1:
             walk.start_from(self._chosen[0])
-            schedule = schedule[-_REHEAT:]
+            schedule = schedule[-max(_REHEAT, round(_REHEAT_SHARE * len(schedule))) :]
         return cast(walk.follow(schedule)[0]) + self._offsets
 
     @property
@@ -86,7 +87,10 @@ class Annealing:
 
     def _step(self) -> Step:
         noise = max(min(self._error, self.task.gain * self.sigma**2), self._floor)
-        return Step(self.sigma, ANCHORING * noise / self.sigma**2)
+        # Once the error is above the denoiser's noise, what is left is a slow linear fit, for which the
+        # momentum should grow (Nesterov, 1983).
+        self._lag += self.task.gain * self.sigma**2 < self._error
+        return Step(self.sigma, ANCHORING * noise / self.sigma**2, max(MOMENTUM, self._lag / (self._lag + 3)))
 
     def _advance(self) -> None:
         self.schedule.append(self._step())

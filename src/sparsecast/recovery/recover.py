@@ -81,6 +81,7 @@ def recover(
         error = assess(answer)
     x = posed.signals(answer.x)
     x = np.maximum(x, 0) if nonnegative else x
+    x = x if operator.support is None else x * operator.support
     error_db, too_few = _verdicts(x, error)
 
     def arranged(rows: np.ndarray) -> Any:

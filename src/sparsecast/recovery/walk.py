@@ -11,7 +11,7 @@ from .task import Task
 
 #: The shift over that of a Bayesian fit. It is below 1 since filters shrink more than a posterior mean would.
 ANCHORING = 0.2
-_MOMENTUM = 0.85
+MOMENTUM = 0.85
 _FIT_STEPS = 3  # of conjugate gradients where there is no exact resolvent; the outer steps do the rest
 _FIT_ACCURACY = 1e-3
 _FIRST_STRIDE = 1.15  # of a gradient step, over what the local gains suggest; an overshoot shortens it
@@ -22,6 +22,7 @@ _SINGLE_DECADES = 12  # of energy either side of 1, within which float32 neither
 class Step(NamedTuple):
     sigma: float  # the noise's deviation, as the denoiser is told it
     shift: float  # the weight of the denoiser's answer, against the readings
+    momentum: float = MOMENTUM
 
 
 class Walk:
@@ -55,8 +56,8 @@ class Walk:
 
     def follow(self, schedule: list[Step]) -> np.ndarray:
         """The estimates after these steps, shaped (part, signal, entry)."""
-        for sigma, shift in schedule:
-            ahead = (self.fit + _MOMENTUM * (self.fit - self.previous)).reshape(-1, *self.whole.sides)
+        for sigma, shift, momentum in schedule:
+            ahead = (self.fit + momentum * (self.fit - self.previous)).reshape(-1, *self.whole.sides)
             clean = self.prior.denoise(ahead, np.full(len(ahead), sigma, ahead.real.dtype))
             clean = cast(clean.reshape(self.fit.shape), single=self.single)
             clean = clean if self.lowest is None else np.maximum(clean, self.lowest, dtype=clean.dtype)
