@@ -22,6 +22,7 @@ nav:
       - recover.md
       - simulate.md
   - operators.md
+  - mri.md
   - command.md
   - files.md
   - conventions.md
