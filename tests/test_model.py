@@ -126,6 +126,31 @@ def test_order_f_is_the_transposed_problem(rng):
     assert by_columns.x == approx(by_rows.x[places], abs=1e-4)
 
 
+def test_l0_within_bounds(system):
+    A, x, y = system
+    assert sc.solve(A, y, 0.01, penalty="l0", bounds=(-3, 3)).x == approx(x, abs=1e-4)
+    assert sc.solve(A, y, 0.01, penalty="l0", bounds=(-1.8, 3)).x.min() == -1.8
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_equal_bounds_fix_entries(share, system, rng):
+    A, x, y = system
+    known, free = rng.random(100) < share, cp.Variable(100)
+    solution = sc.solve(
+        A, y, 0.1, penalty="tv", bounds=(np.where(known, x, -np.inf), np.where(known, x, np.inf))
+    )
+    objective = cp.Minimize(cp.sum_squares(A @ free - y) / 2 + 0.1 * cp.norm1(cp.diff(free)))
+    assert solution.objective == approx(
+        cp.Problem(objective, [free[known] == x[known]]).solve(cp.CLARABEL), rel=2e-6
+    )
+
+
+def test_counts_that_no_signal_explains_are_named():
+    with pytest.raises(ValueError, match="row 1 of A is zero"):
+        sc.solve([[1, 2], [0, 0]], [3, 1], 0.1, loss="poisson")
+    assert sc.solve([[1, 2], [0, 0]], [3, 0], 0.1, loss="poisson").certified
+
+
 def test_lam_0_keeps_to_the_best_fits(rng):
     A, y = rng.standard_normal((30, 8)), rng.standard_normal(30)
     assert sc.solve(A, y, 0, bounds=(-0.1, 0.1)).x == approx(

@@ -11,6 +11,7 @@ from ..penalties.conic import largest_finite_scale
 from .base import Loss
 from .squared import SquaredLoss
 
+_PROBING_STEP = 1e-7  # over the curvature: about the root of float64's rounding
 _ROUNDING = 1e-13  # of a fitted reading, relative to itself
 
 
@@ -48,11 +49,12 @@ class Misfit:
         return np.sqrt(energy(fit - self.loss.nearest(fit)) / (energy(readings) + TINY))
 
     def descent(self, fit: Array, readings: Array) -> Array:
-        """−∇F, which for the squared loss is the residual. It is 0 for a loss that is not smooth."""
+        """−∇F, which for the squared loss is the residual. Where F is not smooth, a short proximal step shows it."""
         if self.loss.is_squared:
             return readings - fit
         if not self.loss.is_smooth:
-            return np.zeros_like(fit)
+            step = _PROBING_STEP / self.curvature(readings)
+            return (self.prox(fit, readings, np.array(step)) - fit) / step
         return self._split(-self.weights * self.loss.gradient(self.joined(fit), self.joined(readings)))
 
     def prox(self, v: np.ndarray, readings: np.ndarray, step: np.ndarray) -> np.ndarray:

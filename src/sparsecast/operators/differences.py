@@ -40,11 +40,6 @@ class Differences:
         return values
 
 
-def lengths(field: np.ndarray) -> np.ndarray:
-    """The length of the field at each point."""
-    return np.sqrt((field * field.conj()).real.sum(axis=0, keepdims=True))
-
-
 class Gradient(Operator):
     """D on `copies` flat signals laid end to end. All of the first direction's differences come first."""
 

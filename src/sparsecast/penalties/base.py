@@ -79,6 +79,9 @@ class Penalty:
 
     __rmul__ = __mul__
 
+    def __truediv__(self, divisor: Any) -> "Penalty":
+        return self * (1 / divisor)
+
     # The rest serves the solvers. It follows from the above, and built-in penalties do it faster.
 
     def terms(self, grid: Grid) -> list[Term]:

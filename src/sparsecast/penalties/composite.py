@@ -1,5 +1,8 @@
 """Terms and bounds on given unknowns, as the one cost that a solver sees."""
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
 from .base import Penalty
@@ -36,6 +39,15 @@ class Composite(Penalty):
     @property
     def typical_weight(self) -> float:
         return self.costs[0].cost.typical_weight
+
+    def value(self, x: np.ndarray) -> np.ndarray:
+        """Of each entry, for a lone separable cost. Like `total`, it leaves out the bounds."""
+        return self.costs[0].weight * self.costs[0].cost.value(x)
+
+    def with_weights(self, weights: np.ndarray | None) -> Self:
+        return type(self)(
+            [replace(term, cost=term.cost.with_weights(weights)) for term in self.costs], self.bounds
+        )
 
     def total(self, x: np.ndarray) -> np.ndarray:
         return np.sum([term.total(x) for term in self.costs], axis=0)

@@ -11,8 +11,6 @@ from . import douglas_rachford, head_start, interior, lasso, proximal_gradient, 
 from .problem import Problem
 from .run import Method, OutOfTimeError, Reporter, Run, lazy, try_start
 
-_ROUGH = 1e-3  # the gap at which a sketch is good enough
-
 
 def _is_uncertified(problem: Problem) -> bool:
     return not problem.penalty.has_conjugate
@@ -20,7 +18,7 @@ def _is_uncertified(problem: Problem) -> bool:
 
 def _may_start_solved(problem: Problem) -> bool:
     """Whether the start's own residual can prove it right, with no multipliers from a method."""
-    return proximal_gradient.supports(problem) or not energy(problem.readings).any()
+    return problem.penalty.has_prox or not energy(problem.readings).any()
 
 
 def _suits_linearised(problem: Problem) -> bool:
@@ -76,10 +74,18 @@ def minimise(
     run = Run(problem, tol, start.x if isinstance(start, Run) else start, report)
     if isinstance(start, Run) and not problem.is_batched:
         run.dual, run.multipliers = start.dual * (problem.lam / start.problem.lam)[:, None], start.multipliers
+    methods = METHODS if is_brief else METHODS + LAST_RESORTS
+    if isinstance(start, Run) and start.methods[-1:] == [
+        interior.NAME
+    ]:  # the others failed on a like problem
+        methods = [
+            Method(lambda p: interior.supports(p) and not interior.is_quick(p), interior.interior),
+            *methods,
+        ]
     with suppress(OutOfTimeError):
         if run.is_late:
             try_start(run)
-        for method in METHODS if is_brief else METHODS + LAST_RESORTS:
+        for method in methods:
             if method.supports(problem):
                 method.run(run)
                 if not run.pending.size:
@@ -88,12 +94,3 @@ def minimise(
         with suppress(OutOfTimeError):
             try_start(run)
     return run
-
-
-def sketch(problem: Problem, iterations: int, start: Array = None) -> Array:
-    """A rough answer for a fixed effort, with no promise."""
-    rows = [np.arange(problem.lam.size)] if problem.is_batched else np.arange(problem.lam.size)[:, None]
-    runs = [Run(problem.select(row), _ROUGH, None if start is None else start[row]) for row in rows]
-    for run in runs:
-        douglas_rachford.douglas_rachford(run, iterations)
-    return np.vstack([run.x for run in runs])

@@ -95,6 +95,8 @@ def balance(
                 np.abs(block) @ np.abs(p) for block, p in zip(columns[1:], multipliers, strict=True)
             )
         excess: Array = sum(sign * own for sign, own in zip(signs, sums, strict=True))
+        if not np.isfinite(excess).all():
+            return False
         if is_settled and np.all(np.abs(excess) <= _BALANCED * scale):
             return True
         if columns is None:

@@ -16,6 +16,7 @@ from ..operators.columnwise import columnwise
 from ..operators.convert import checked_system, in_basis, unmasked
 from ..operators.core import Matrix, Operator, Product
 from ..operators.pieces import Diagonal
+from ..operators.probing import responses
 from ..operators.real import for_real_signals
 from ..penalties import Penalty, as_penalty
 from ..penalties.box import Box, as_box
@@ -107,6 +108,9 @@ def pose(
 
     if not loss.is_squared:
         loss.check(readings.T.reshape(-1, *columns))
+        _require_finite_loss(
+            operator, readings, loss, sample_weights(sample_weight, operator.shape[0], present)
+        )
     weights = None
     if sample_weight is not None or present is not None:
         given = sample_weights(sample_weight, operator.shape[0], present)
@@ -171,6 +175,16 @@ def _require_a_method(cost: Penalty, loss: Loss) -> None:
         raise ValueError(
             f"penalty is not convex, or has no conjugate, so it needs a smooth loss, which {loss!r} is not; "
             "HuberLoss(delta) is one that resists wild readings"
+        )
+
+
+def _require_finite_loss(operator: Operator, readings: np.ndarray, loss: Loss, weights: np.ndarray) -> None:
+    blind = np.flatnonzero(~responses(operator).any(axis=1) & (weights > 0))
+    unexplained = blind[~np.isfinite(loss.value(0 * readings[:, blind], readings[:, blind])).all(axis=0)]
+    if unexplained.size:
+        raise ValueError(
+            f"row {unexplained[0]} of A is zero, so no signal gives its reading a finite {loss!r}; give it a "
+            "sample_weight of 0, or add a column to A for the background"
         )
 
 

@@ -166,7 +166,11 @@ def solve_posed(
         method, x if posed.basis is None else as_columns(coefficients),
     )  # fmt: skip
     if not reached:
-        remedy = "raise max_seconds, which ran out" if problem.workspace.is_late else "loosen tol, raise lam"
+        remedy = "loosen tol, raise lam"
+        if problem.workspace.is_late:
+            remedy = "raise max_seconds, which ran out"
+        elif np.isinf(outcome.objective).any():
+            remedy = "no iterate had a finite loss, so check that the bounds allow one"
         raise ConvergenceError(
             f"the solve got no closer than {np.max(shortfall):.2g}, and tol is {tol:g} (tried {method}); "
             f"{remedy}, or take the uncertified best iterate from this error's .result",

@@ -40,7 +40,7 @@ class Splitting:
         self.rows, self.is_linearised = run.pending, is_linearised
         self.problem = problem = run.problem.select(self.rows)
         self.readings, self.solved, workspace = problem.readings, None, problem.workspace
-        self.scale = (workspace.largest_eigenvalue if is_linearised else workspace.resolvent.scale) + TINY
+        self.scale = (workspace.largest_eigenvalue if is_linearised else workspace.resolvent.scale) or 1.0
         x, dual = take_rows(run.x, self.rows), take_rows(run.dual, self.rows)
         gradient = problem.operator.backward(dual) if energy(dual).any() else 0 * x
         self.r: list[Array] = []
