@@ -49,7 +49,7 @@ class Misfit:
         return np.sqrt(energy(fit - self.loss.nearest(fit)) / (energy(readings) + TINY))
 
     def descent(self, fit: Array, readings: Array) -> Array:
-        """−∇F, which for the squared loss is the residual. Where F is not smooth, a short proximal step shows it."""
+        """−∇F: the residual for the squared loss, and for one that is not smooth, a short proximal step."""
         if self.loss.is_squared:
             return readings - fit
         if not self.loss.is_smooth:
