@@ -15,6 +15,7 @@ from . import (
     growth,
     mri,
     page,
+    plans,
     real_signals,
     release,
     solving,
@@ -26,7 +27,9 @@ SPEED = {
     "S1": solving.dense, "S2": solving.matrix_free, "S3": solving.batch, "S4": solving.basis_pursuit,
     "S5": solving.path, "S6": solving.variation, "S7": solving.hostile, "S8": verbs.prediction,
     "S9": verbs.transition, "S10": verbs.simulation, "S11": solving.start_up, "cold": solving.cold_start,
-    "recover": verbs.recovery, "plan": verbs.planning, "peers": sweep.against_peers,
+    "recover": verbs.recovery, "plan": verbs.planning,
+    "mask-prediction": plans.mask_prediction, "picture-plans": plans.picture_plans,
+    "peers": sweep.against_peers,
     "verbs": sweep.other_verbs, "floors": floors.against_floors, "commands": floors.commands,
     "growth": growth.tenfold, "large": growth.largest, "reading": files.reading, "export": files.exporting,
     "help": files.help_start, "S18": groups.grouped, "release": release.beside_release,
@@ -36,8 +39,10 @@ ACCURACY = {
     "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,
     "sparse": accuracy.sparse_recovery, "auto": accuracy.automatic_lam, "plans": accuracy.plans,
     "ecg": real_signals.ecg, "photographs": real_signals.photographs, "imager": real_signals.imager,
-    "ecg-plans": real_signals.ecg_plans, "convex": convex.plain, "combinations": convex.combined,
     "mri": mri.left_out, "radial": mri.radial,
+    "confidence": plans.confidence, "masks": plans.masks, "budgets": plans.budgets,
+    "savings": plans.savings, "planned-kspace": plans.kspace,
+    "convex": convex.plain, "combinations": convex.combined,
 }  # fmt: skip
 DOCS = Path(__file__).parent.parent / "docs"
 

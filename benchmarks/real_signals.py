@@ -1,4 +1,4 @@
-"""`recover` and `plan` on measured data. Readings have an SNR of 30 dB, unless they are a real camera's."""
+"""`recover` on measured data. Readings have an SNR of 30 dB, unless they are a real camera's."""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -53,7 +53,7 @@ def ecg(seed, record):
         }
 
 
-def _photograph(name, side):
+def photograph(name, side):
     import skimage
 
     image = skimage.img_as_float(getattr(skimage.data, name)())
@@ -73,7 +73,7 @@ def photographs(seed):
     for side, rate in ((128, 0.1), (128, 0.25), (128, 0.5), (256, 0.1), (256, 0.25), (256, 0.5)):
         rows, m = [], round(rate * side**2)
         for name in PHOTOGRAPHS:
-            x, A = _photograph(name, side), sc.operators.hadamard(side**2, m, rng=rng)
+            x, A = photograph(name, side), sc.operators.hadamard(side**2, m, rng=rng)
             y, noise = _readings(A, x, rng)
             variation = _least_error(A, y, x, 0.3 * noise, penalty="tv", shape=x.shape, tol=1e-3)
             found, masked = (
@@ -110,32 +110,3 @@ def imager(imager):
         "method": found.method,
         "left-out error (dB)": f"{db(np.sum(missed**2) / np.sum(Y[held] ** 2)):.2f}",
     }
-
-
-def ecg_plans(seed, record):
-    """Plans from one half of an ECG, tried on the other.
-
-    1,024-sample windows of MIT-BIH record 100, for −20 dB at confidence 0.9, tried on 128 windows. The last
-    column plans from the same half in raw counts, with their offset.
-    """
-    rng, (first, second) = np.random.default_rng(seed), np.load(record).astype(float).reshape(2, -1)
-    windows = [second[start : start + 1024] for start in np.linspace(0, second.size - 1024, 128).astype(int)]
-    for estimator in ("l1", "recover"):
-        design, raw = (
-            sc.plan(own, 1024, target_nmse_db=-20, snr_db=30, estimator=estimator)
-            for own in (first, 200 * first + 1024)
-        )
-        shares = []
-        for m in (design.measurements, int(design.measurements / 1.15)):
-            noise, errors = (design.noise_var * design.measurements / m) ** 0.5, []
-            for x in windows:
-                A = sc.operators.dct(1024, m, rng=rng)
-                errors.append(error_db(design.solve(A, A @ x + noise * rng.standard_normal(m)).x, x))
-            shares.append(f"{np.mean(np.array(errors) <= -20):.0%}")
-        yield {
-            "estimator": design.estimator,
-            "m": design.measurements,
-            "success": shares[0],
-            "at m / 1.15": shares[1],
-            "m from counts": raw.measurements,
-        }

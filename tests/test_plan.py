@@ -65,7 +65,7 @@ def test_a_volume_is_predicted_simulated_and_planned(photo, rng):
     volume = sc.Empirical(np.stack([photo[k : k + 16, 20:36] for k in range(16)]), "haar")
     run = sc.simulate(volume, sc.operators.dct(4096, 1600, rng=rng), snr_db=30, trials=4, rng=0)
     assert run.nmse_db == approx(run.prediction.nmse_db, abs=0.5)
-    design = sc.plan(volume, target_nmse_db=-12, snr_db=30)
+    design = sc.plan(volume, target_nmse_db=-12, snr_db=30, sampling="random")
     assert design.shape == (16, 16, 16) and achieved_db(design, volume.signals[0], rng) == approx(
         -12.4, abs=0.8
     )
@@ -85,7 +85,11 @@ def test_noise_and_pattern_decide_between_the_orthogonal_ensembles():
 @pytest.mark.parametrize("patterns", ["any", "binary", "masks"])
 def test_a_plan_for_the_ecg_holds_with_a_detector(patterns, ecg, rng):
     design = sc.plan(
-        sc.Empirical(ecg + 1024, "sym8"), target_nmse_db=-18, detector_var=400, patterns=patterns
+        sc.Empirical(ecg + 1024, "sym8"),
+        target_nmse_db=-18,
+        detector_var=400,
+        patterns=patterns,
+        sampling="random",
     )
     entries = design.matrix()
     assert entries == approx(design.operator().toarray(), abs=1e-9) and design.noise_var == approx(400)
@@ -104,7 +108,9 @@ def test_a_length_with_no_hadamard_matrix(rng):
 
 
 def test_units_and_offset_do_not_change_the_plan(ecg):
-    plain, counts = (sc.plan(x, 256, target_nmse_db=-15, snr_db=30) for x in (ecg / 200, ecg + 1024))
+    plain, counts = (
+        sc.plan(x, 256, target_nmse_db=-15, snr_db=30, sampling="random") for x in (ecg / 200, ecg + 1024)
+    )
     assert (plain.measurements, plain.basis) == (counts.measurements, counts.basis)
     assert counts.lam == approx(200 * plain.lam, rel=1e-4) and counts.weights == approx(plain.weights)
 
@@ -157,7 +163,11 @@ def test_bad_input(options, message):
 def test_a_saved_design_opens_whole(kind, photo, tmp_path, monkeypatch):
     signal, n, options = {
         "blocks": (LOCALIZED, 200, {}),
-        "image": (sc.Empirical(photo, "haar"), 256, {"patterns": "masks", "confidence": 0.5}),
+        "image": (
+            sc.Empirical(photo, "haar"),
+            256,
+            {"patterns": "masks", "confidence": 0.5, "sampling": "random"},
+        ),
         "recover": (sc.Sparse(0.1), 4096, {"estimator": "recover"}),
     }[kind]
     design = sc.plan(signal, n, target_nmse_db=-10, snr_db=30, **options)
@@ -178,10 +188,24 @@ def test_a_version_1_design_still_opens():
     assert design.operator() @ x == approx(y) and error_db(design.solve(design.operator(), y).x, x) < -15
 
 
+def test_a_version_1_design_redraws_the_operator_that_it_did():
+    design = sc.load(Path(__file__).parent / "stored" / "design-1.npz")
+    assert design.sampling == "random" and (design.operator(rng=1) @ np.arange(design.n))[:3] == approx(
+        [67.153969, -79.959598, 119.985473]
+    )
+
+
+def test_a_version_2_design_still_opens():
+    folder = Path(__file__).parent / "stored"
+    design, (x, y) = sc.load(folder / "design-2.npz"), np.load(folder / "design-2-readings.npz").values()
+    assert design.operator() @ x == approx(y) and error_db(design.solve(design.operator(), y).x, x) < -10
+    assert design.sampling == "multilevel" and design.mask.sum() < design.measurements == design.indices.size
+
+
 def test_a_damaged_or_newer_design_is_refused(tmp_path):
     stored = Path(__file__).parent / "stored" / "design-1.npz"
     (tmp_path / "cut.npz").write_bytes(stored.read_bytes()[:-50])
-    np.savez(tmp_path / "new.npz", **dict(np.load(stored)) | {"format_version": 2})
+    np.savez(tmp_path / "new.npz", **dict(np.load(stored)) | {"format_version": 3})
     for name, message in (("cut.npz", "damaged"), ("new.npz", "upgrade")):
         with pytest.raises(ValueError, match=message):
             sc.load(tmp_path / name)

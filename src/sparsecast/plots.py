@@ -9,8 +9,9 @@ from .arrays import to_numpy
 if TYPE_CHECKING:
     from .experiments import SuccessMap
     from .experiments.figures import Figure
+    from .planning import Design
 
-__all__ = ["figure", "signal", "success_map"]
+__all__ = ["figure", "mask", "signal", "success_map"]
 
 
 def _axes(ax: Any) -> Any:
@@ -55,6 +56,22 @@ def figure(data: "Figure", ax: Any = None) -> Any:
         inset.set_title(data.inset.label, fontsize="small")
         inset.tick_params(labelsize="x-small")
         inset.locator_params(nbins=3)
+    return ax
+
+
+def mask(design: "Design", ax: Any = None) -> Any:
+    """How often a design reads each row of its transform. Of a volume, the slice that it reads most."""
+    ax, shown = _axes(ax), design.indices[design.indices >= 0]
+    counts = np.bincount(shown, minlength=design.mask.size).reshape(design.mask.shape)
+    while counts.ndim > 2:
+        counts = max(counts, key=np.sum)
+    ax.set_title(f"{design.measurements} readings, {design.sampling}", fontsize="medium")
+    if counts.ndim == 2:
+        ax.imshow(counts, cmap="gray", vmin=0, interpolation="nearest")
+        ax.set_axis_off()
+    else:
+        ax.fill_between(np.arange(counts.size), counts, step="mid", linewidth=0)
+        ax.set(xlabel="row of the transform", ylabel="readings", yticks=range(counts.max() + 1))
     return ax
 
 

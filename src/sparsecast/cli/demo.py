@@ -12,6 +12,7 @@ from . import options, paths, report
 _SNR_DB, _TARGET_DB = 30, -20
 _ECG_RATE, _PHOTO_RATE = 0.4, 0.25
 _ECG_DRAWS = 16
+_PICTURE_RATE = 0.1
 
 
 def demo(
@@ -48,7 +49,7 @@ def demo(
         plans, estimates = zip(
             *(_planned(ecg, estimator, rng) for estimator in ("l1", "recover")), strict=True
         )
-        pictures = _recovered(photo, rng)
+        pictures = _rivals(photo, rng)
     recoveries = [{"method": name, "achieved_nmse_db": _error_db(x, photo)} for name, x in pictures.items()]
     if as_json:
         report.print_json({"predictions": checks, "plans": plans, "photograph": recoveries})
@@ -58,7 +59,7 @@ def demo(
             list(plans), f"Plan: {_TARGET_DB} dB on the ECG's {ecg.size} samples, in 90% of draws"
         )
         report.print_table(
-            recoveries, f"Recover: the photograph from {_PHOTO_RATE:.0%} as many readings as pixels"
+            recoveries, f"Recover: the photograph from {_PICTURE_RATE:.0%} as many readings as pixels"
         )
     _draw(plot, ecg, plans[1], estimates[1], photo, pictures)
 
@@ -79,10 +80,10 @@ def _error_db(estimate: Any, truth: Any) -> float:
     return float(measured_nmse_db(estimate, truth, about_mean=True))
 
 
-def _lasso(A: Any, x: Any, prediction: Any, rng: Any) -> tuple[Any, Any]:
-    """The readings of `x` less its mean, and the estimate with the mean put back."""
+def _lasso(A: Any, x: Any, prediction: Any, rng: Any) -> Any:
+    """The estimate from readings of `x` less its mean, with the mean put back."""
     y = A @ (x - x.mean()).ravel() + prediction.noise_var**0.5 * rng.standard_normal(A.shape[0])
-    return y, sc.solve(A, y, prediction.lam, basis="sym8", shape=x.shape).x.reshape(x.shape) + x.mean()
+    return sc.solve(A, y, prediction.lam, basis="sym8", shape=x.shape).x.reshape(x.shape) + x.mean()
 
 
 def _theory_against_solver(name: str, x: Any, rate: float, draws: int, rng: Any) -> list[report.Row]:
@@ -97,7 +98,7 @@ def _theory_against_solver(name: str, x: Any, rate: float, draws: int, rng: Any)
     sensing["orthogonal"] = sc.RowOrthogonal(m / n), lambda: sc.operators.dct(n, m, rng=rng)
     for kind, (ensemble, draw) in sensing.items():
         prediction = sc.predict(sc.Empirical(x, "sym8"), ensemble, snr_db=_SNR_DB)
-        achieved = _error_db(np.array([_lasso(draw(), x, prediction, rng)[1] for _ in range(draws)]), x)
+        achieved = _error_db(np.array([_lasso(draw(), x, prediction, rng) for _ in range(draws)]), x)
         row = {"signal": name, "sensing": kind, "readings": m, "draws": draws}
         rows.append(row | {"predicted_nmse_db": prediction.nmse_db, "achieved_nmse_db": achieved})
     return rows
@@ -107,33 +108,53 @@ def _planned(x: Any, estimator: str, rng: Any) -> tuple[report.Row, Any]:
     design = sc.plan(x, target_nmse_db=_TARGET_DB, snr_db=_SNR_DB, estimator=estimator)
     A = design.operator(rng)
     estimate = design.solve(A, A @ x + design.noise_var**0.5 * rng.standard_normal(design.measurements)).x
-    row = {"estimator": design.estimator, "readings": design.measurements}
+    row = {"estimator": design.estimator, "sampling": design.sampling, "readings": design.measurements}
     return row | {
         "planned_nmse_db": design.prediction.nmse_db,
         "achieved_nmse_db": _error_db(estimate, x),
     }, estimate
 
 
-def _recovered(x: Any, rng: Any) -> dict[str, Any]:
-    A = sc.operators.hadamard(x.size, round(_PHOTO_RATE * x.size), rng=rng)
-    prediction = sc.predict(sc.Empirical(x, "sym8"), sc.RowOrthogonal(_PHOTO_RATE), snr_db=_SNR_DB)
-    y, lasso = _lasso(A, x, prediction, rng)
-    return {"wavelet LASSO": lasso, "recover": sc.recover(A, y, shape=x.shape).x + x.mean()}
+def _rivals(x: Any, rng: Any) -> dict[str, Any]:
+    """The picture by three kinds of pattern at one count. The plan sees only PyWavelets' other pictures."""
+    import numpy as np
+    import pywt
+
+    examples = [
+        own.reshape(256, 2, 256, 2).mean(axis=(1, 3)) for own in (pywt.data.ascent(), pywt.data.aero())
+    ]
+    n, m = x.size, round(_PICTURE_RATE * x.size)
+    deviation = (x.var() * n / m * 10 ** (-_SNR_DB / 10)) ** 0.5
+    design = sc.plan(
+        examples, measurements=m, noise_var=deviation**2, estimator="recover", sampling="multilevel"
+    )
+    radius = np.hypot(*np.indices(x.shape))
+    lowest = sc.operators.dct(x.shape, mask=radius.argsort(axis=None).argsort().reshape(x.shape) < m)
+    scrambled = sc.operators.dct(n, m, rng=rng)
+
+    def read(A: Any, scale: float = 1.0) -> Any:
+        return A @ x.ravel() + scale * deviation * rng.standard_normal(m)
+
+    return {
+        "random patterns": sc.recover(scrambled, read(scrambled), shape=x.shape).x,
+        "lowest DCT, inverted": (lowest.H @ read(lowest, (m / n) ** 0.5)).reshape(x.shape),
+        "planned patterns": design.solve(design.operator(), read(design.operator())).x.reshape(x.shape),
+    }
 
 
 def _draw(
     path: Path, ecg: Any, plan: report.Row, estimate: Any, photo: Any, pictures: dict[str, Any]
 ) -> None:
-    with report.picture(path, (10, 6.2)) as figure:
+    with report.picture(path, (12, 6)) as figure:
         top, bottom = figure.subfigures(2, 1, height_ratios=[2, 3])
         title = (
             f"An ECG of {ecg.size} samples from {plan['readings']} readings: planned for {_TARGET_DB} dB, "
         )
         title += f"achieved {plan['achieved_nmse_db']:.1f} dB"
         sc.plots.signal(estimate, top.subplots(), truth=ecg, title=title).legend(loc=(0.25, 0.82), ncols=2)
-        first, *others = bottom.subplots(1, 3)
+        first, *others = bottom.subplots(1, 4)
         sc.plots.signal(photo, first, title="the photograph")
         for ax, (name, x) in zip(others, pictures.items(), strict=True):
             sc.plots.signal(
-                x, ax, truth=photo, title=f"{name}, {_PHOTO_RATE:.0%}: {_error_db(x, photo):.1f} dB"
+                x, ax, truth=photo, title=f"{name}, {_PICTURE_RATE:.0%}: {_error_db(x, photo):.1f} dB"
             )

@@ -11,6 +11,8 @@ import sparsecast as sc
 from . import options, paths, report
 
 _ENTRIES_AT_A_TIME = 2**18
+_DRAWN_SHARES = (0.25, 0.5, 1, 2)  # of the planned count; each is a plan of its own
+_FEWEST_DRAWN = 4
 
 
 def plan(
@@ -36,12 +38,17 @@ def plan(
     ] = "l1",
     confidence: Annotated[float, Option(help="The share of draws that must meet the target.")] = 0.9,
     patterns: Annotated[
-        Literal["any", "binary", "masks"], Option(help="binary is ±1, and masks is 0/1.")
+        Literal["any", "binary", "masks", "kspace", "lines"],
+        Option(help="binary is ±1, masks is 0/1, and kspace and lines are Fourier points or whole lines."),
     ] = "any",
+    sampling: Annotated[
+        Literal["auto", "random", "multilevel", "lowest"], Option(help="auto takes the best of the others.")
+    ] = "auto",
     measurements: Annotated[
         int | None,
         Option(
-            help="Ask the converse: the most noise that this many bear or, with no signal, the most density."
+            help="With noise and no target, the budget. With a target, find the most noise that this many "
+            "bear or, with no signal, the most density."
         ),
     ] = None,
     seed: options.Seed = 0,
@@ -62,6 +69,7 @@ def plan(
       sparsecast plan --density 0.05 --n 1000
       sparsecast plan --example ecg.csv --n 1024 --target-nmse-db -20 --snr-db 30 --out design.npz
       sparsecast plan --example photo.png --target-nmse-db -15 --snr-db 30 --patterns masks --export masks.tif
+      sparsecast plan --example photo.png --measurements 400 --snr-db 30 --estimator recover --plot plan.png
       sparsecast plan --density 0.05 --n 1000 --target-nmse-db -20 --measurements 400
     """
     paths.check_outputs(examples or [], design=out, export=export, schedule=schedule, plot=plot)
@@ -72,11 +80,16 @@ def plan(
         noise_var=noise_var,
         detector_var=detector_var,
     )
-    report.require_sweep(plot, swept)
-    if (out or export or schedule) and (swept or measurements is not None):
+    has_signal, has_noise = bool(density or blocks or examples), bool(snr_db or noise_var or detector_var)
+    is_converse = measurements is not None and not (has_signal and has_noise and target_nmse_db is None)
+    if is_converse:
+        report.require_sweep(plot, swept)
+    if (out or export or schedule) and (swept or is_converse):
         raise ValueError(
-            "a sweep or --measurements gives figures, not a design; plan again at the setting you choose"
+            "a sweep or a converse question gives figures, not a design; plan again at the setting you choose"
         )
+    if is_converse and sampling not in ("auto", "random"):
+        raise ValueError("the converse questions are about random patterns; leave --sampling out")
     if n is None and not examples:
         raise ValueError("give --n, the length of the signal")
     shared: dict[str, Any] = {"estimator": estimator, "confidence": confidence, "patterns": patterns}
@@ -84,30 +97,67 @@ def plan(
     for point in points:
         asked: dict[str, Any] = {name: value for name, value in point.items() if name != "density"} | shared
         with report.working("planning"):
-            if measurements is not None and n is not None and not (density or blocks or examples):
+            if measurements is not None and n is not None and not has_signal:
                 rows.append(point | {"max_density": sc.max_density(n, measurements, **asked)})
                 continue
             signal = options.signal_model(point.get("density"), blocks, examples, basis, complex_, colour)
-            if measurements is None:
+            if not is_converse:
+                asked |= {"sampling": sampling, "measurements": measurements}
                 design = _design(signal, n, seed, asked, may_fail=bool(swept))
                 rows.append(point | _facts(design))
-            elif set(asked) - set(shared) != {"target_nmse_db"}:
-                raise ValueError("--measurements finds the noise; give --target-nmse-db, and no noise")
+            elif measurements is None or set(asked) - set(shared) != {"target_nmse_db"}:
+                raise ValueError(
+                    "with --measurements, give a noise level to plan for that budget, or --target-nmse-db "
+                    "to find the noise that it bears, but not both"
+                )
             else:
                 rows.append(point | vars(sc.max_noise(signal, n, measurements, **asked)))
-    if plot:
+    if plot and swept:
         answer = "measurements" if measurements is None else list(rows[0])[-1]
         report.plot_sweep(plot, rows, swept, {answer: False})
-    if swept or measurements is not None:
+    if swept or is_converse:
         report.print_rows(rows, as_json)
         return
     _save(design, out, export, schedule, paths.sample_rates(examples or []))
-    others = [vars(other) | {"ensemble": type(other.ensemble).__name__} for other in design.alternatives]
+    if plot:
+        with report.working("planning for other counts, to draw"):
+            _draw(plot, design, signal, asked)
+    others = [_alternative_facts(other, is_budget=measurements is not None) for other in design.alternatives]
     if as_json:
         report.print_json(rows[0] | {"alternatives": others})
     else:
         report.print_facts(rows[0])
-        report.print_table(others, "Runners-up:")
+        if others:
+            report.print_table(others, "Runners-up:")
+
+
+def _alternative_facts(other: Any, is_budget: bool) -> report.Row:
+    facts = vars(other) | {"ensemble": type(other.ensemble).__name__}
+    return {name: value for name, value in facts.items() if is_budget or name != "nmse_db"}
+
+
+def _draw(path: Path, design: Any, signal: Any, asked: dict[str, Any]) -> None:
+    """The mask, and each sampling's error against the number of readings."""
+    import numpy as np
+
+    from ..experiments.figures import Figure, Series
+
+    least = design.shape[-1] if design.patterns == "lines" else _FEWEST_DRAWN
+    counts = np.unique(np.clip(design.measurements * np.array(_DRAWN_SHARES), least, design.n).astype(int))
+    curves: dict[str, dict[int, float]] = {}
+    for m in counts.tolist():
+        budget: dict[str, Any] = asked | {"target_nmse_db": None, "measurements": m}
+        own: Any = sc.plan(signal, design.n, **budget)
+        fared = [(other.sampling, other.nmse_db) for other in own.alternatives]
+        for sampling, level in [(own.sampling, own.prediction.nmse_db), *fared]:
+            curve = curves.setdefault(sampling, {})
+            curve[own.measurements] = min(curve.get(own.measurements, np.inf), level)
+    series = [Series(name, *np.array(list(curve.items())).T) for name, curve in curves.items()]
+    with report.picture(path, (10, 4.4)) as figure:
+        left, right = figure.subplots(1, 2)
+        sc.plots.mask(design, left)
+        sc.plots.figure(Figure("", "readings", "mean error (dB)", series), right)
+        right.plot(design.measurements, design.prediction.nmse_db, "k*", markersize=12)
 
 
 def _design(signal: Any, n: int | None, seed: int, asked: dict[str, Any], may_fail: bool) -> Any:
@@ -122,7 +172,7 @@ def _design(signal: Any, n: int | None, seed: int, asked: dict[str, Any], may_fa
 
 def _facts(design: Any) -> report.Row:
     """With no design, the same names with no values."""
-    names = ("n", "measurements", "patterns", "estimator", "basis", "lam", "noise_var")
+    names = ("n", "measurements", "patterns", "sampling", "estimator", "basis", "lam", "noise_var")
     return {name: design and getattr(design, name) for name in names} | {
         "shape": design and "x".join(map(str, design.shape)),
         "ensemble": design and type(design.ensemble).__name__,

@@ -1,9 +1,10 @@
 """Planning: how many measurements to take, and of which kind."""
 
-from .design import Alternative, Design
+from .alternative import Alternative
+from .contest import UnreachableError
+from .design import Design, load
 from .limits import NoiseLimit, max_density, max_noise
-from .plan import UnreachableError, plan
-from .storage import load
+from .plan import plan
 
 __all__ = [
     "Alternative",

@@ -11,7 +11,10 @@ from ..signals import Blocks, Empirical, Signal
 from ..theory.predict import as_estimator, noise_variance, require_sign_in_reach
 
 MAX_LENGTH = 2**24
-PATTERNS = ("any", "binary", "masks")
+PATTERNS = ("any", "binary", "masks", "kspace", "lines")
+SAMPLINGS = ("auto", "random", "multilevel", "lowest")
+_LEAST_READINGS = 4
+_MOST_REPEATS = 16  # a budget beyond so many times n is better spent by averaging
 #: An error this far below the signal's power counts as exact recovery.
 EXACT_DB = -80.0
 
@@ -27,6 +30,20 @@ class Brief:
     penalty: Penalty | None
     confidence: float
     patterns: str
+    sampling: str
+    budget: int | None
+
+    least_count = _LEAST_READINGS
+
+    @property
+    def is_kspace(self) -> bool:
+        return self.patterns in ("kspace", "lines")
+
+    @property
+    def transform(self) -> str:
+        if self.patterns in ("binary", "masks"):
+            return "hadamard"
+        return "fourier" if self.is_kspace or self.signal.complex else "dct"
 
     @property
     def goal_db(self) -> float:
@@ -44,6 +61,8 @@ class Brief:
 
     def gain(self, m: int) -> float:
         """The operator's contrast over that of the ensembles, whose entries have an RMS of 1/√m."""
+        if self.is_kspace:
+            return (m / self.n) ** 0.5
         if self.patterns == "masks":
             return m**0.5 / 2
         return m**0.5 if self.noise[0] == "detector_var" else 1.0
@@ -53,12 +72,12 @@ class Brief:
         kind, value = self.noise
         if kind == "snr_db":
             return float(noise_variance(None, value, self.signal.power * self.n / m))
-        return value / self.gain(m) ** 2 if kind == "detector_var" else value
+        return value / self.gain(m) ** 2 if kind == "detector_var" or self.is_kspace else value
 
 
 def checked_brief(
     signal: Any, n: Any, target_nmse_db: Any, noises: dict[str, Any],
-    estimator: Any, confidence: Any, patterns: Any
+    estimator: Any, confidence: Any, patterns: Any, sampling: Any = "random", budget: Any = None,
 ) -> Brief:  # fmt: skip
     if not isinstance(signal, Signal):
         signal = Empirical(signal)
@@ -73,7 +92,10 @@ def checked_brief(
     if target_nmse_db is not None or any(value is not None for value in noises.values()):
         kind = checks.exactly_one(**noises)
         noise = kind, checks.number(kind, noises[kind], -200 if kind == "snr_db" else 0)
-    if target_nmse_db is not None:
+    if budget is not None:
+        checks.exactly_one(target_nmse_db=target_nmse_db, measurements=budget)
+        budget = checks.count("measurements", budget, _LEAST_READINGS, _MOST_REPEATS * n)
+    elif target_nmse_db is not None:
         target_nmse_db = checks.number("target_nmse_db", target_nmse_db, -np.inf)
         if not -100 <= target_nmse_db < 0:
             raise ValueError(
@@ -81,7 +103,9 @@ def checked_brief(
                 "-20 asks for an error with 1% of the signal's power"
             )
     elif noise[0] == "snr_db" or noise[1] > 0:
-        raise ValueError("noise rules out exact recovery, so give target_nmse_db, such as -20")
+        raise ValueError(
+            "noise rules out exact recovery, so give target_nmse_db, such as -20, or measurements"
+        )
     is_recover = isinstance(estimator, str) and estimator in ("recover", "bayes")
     penalty = None if is_recover else as_estimator(estimator, also="'recover'")
     if isinstance(penalty, L0):
@@ -91,6 +115,8 @@ def checked_brief(
     if penalty is not None and penalty.weights is not None and penalty.weights.size != signal.block_count:
         raise ValueError(f"weights needs one entry for each of the signal's {signal.block_count} blocks")
     confidence = checks.number("confidence", confidence, 0.01, 0.999)
-    return Brief(
-        signal, n, target_nmse_db, noise, penalty, confidence, checks.one_of("patterns", patterns, PATTERNS)
+    patterns, sampling = (
+        checks.one_of("patterns", patterns, PATTERNS),
+        checks.one_of("sampling", sampling, SAMPLINGS),
     )
+    return Brief(signal, n, target_nmse_db, noise, penalty, confidence, patterns, sampling, budget)

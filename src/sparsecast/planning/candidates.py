@@ -1,7 +1,7 @@
 """The designs worth comparing, and the fewest measurements that the theory gives each."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..ensembles.truncated import Truncated
 from ..operators.hadamard_transform import hadamard_order
 from ..penalties import L1, Penalty
 from ..signals import Blocks, Empirical, Signal
+from ..signals.tabulated import Tabulated
 from ..theory.predict import require_sign_in_reach
 from ..theory.weights import bearable_noise
 from .brief import Brief
@@ -37,9 +38,17 @@ class Candidate:
     def basis(self) -> str:
         return getattr(self.signal, "basis", "identity")
 
+    @cached_property
+    def tabulated(self) -> Tabulated:
+        return Tabulated.of(self.signal)
+
+    def level_db(self, m: int) -> float:
+        """What the stated share of draws stay within."""
+        return error_quantile(self.brief, self.draws, self.family, self.penalty, m)
+
     def shortfall(self, m: int) -> float:
         """By how many decibels `m` measurements miss the target."""
-        return error_quantile(self.brief, self.draws, self.family, self.penalty, m) - self.brief.goal_db
+        return self.level_db(m) - self.brief.goal_db
 
     def fewest(self, start: float | None = None) -> int | None:
         n = self.brief.n

@@ -12,10 +12,12 @@ from ..files.atomic import PathLike
 from ..operators import Operator
 from ..operators.convert import checked_system
 from ..operators.offset import Offset
-from ..penalties import Penalty
+from ..penalties import L1, Penalty
 from ..recovery import Recovery, recover
 from ..signals.tabulated import Tabulated
 from ..solvers import Solution, solve
+from . import storage
+from .alternative import Alternative
 from .schedule import Schedule
 
 if TYPE_CHECKING:
@@ -24,17 +26,7 @@ if TYPE_CHECKING:
 
 # An operator whose strength is within this of the design's differs by chance, and not by its units.
 _SAME_SCALE = 0.3
-
-
-@dataclass(frozen=True)
-class Alternative:
-    """A design that lost. `measurements` is None if it cannot reach the target."""
-
-    measurements: int | None
-    ensemble: Ensemble
-    basis: str
-    estimator: str
-    """The estimator in words, such as "weighted l1"."""
+INVERSE = "inverse transform"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,13 +49,15 @@ class Design:
     noise_var: float
     """The variance of one reading's noise that was planned for, at the operator's scale."""
     target_nmse_db: float | None
-    """None for exact recovery."""
+    """None for exact recovery. For a budget, the error that the share `confidence` of draws stay within."""
     confidence: float
     patterns: str
+    sampling: str
+    """One of "random", "multilevel" or "lowest"."""
     prediction: "Prediction | Simulation"
-    """The mean error: from theory at the ensembles' scale or, for `recover`, from simulation."""
+    """The mean error: by theory at the ensembles' scale for random patterns and a penalty, or by trial."""
     alternatives: tuple[Alternative, ...]
-    """The runners-up, cheapest first."""
+    """The runners-up, best first."""
     schedule: Schedule = field(repr=False)
     """The rows, signs and permutations of `operator()`."""
     _seed: int | None = field(repr=False)
@@ -75,12 +69,19 @@ class Design:
     def weights(self) -> np.ndarray | None:
         return None if self.penalty is None else self.penalty.weights
 
+    @property
+    def mask(self) -> np.ndarray:
+        """Which rows of the transform are read: as `mask=` takes them, unless the transform is randomised."""
+        return self.schedule.mask
+
+    @property
+    def indices(self) -> np.ndarray:
+        """The flat index into `mask` of each reading, in the order shown. It may repeat, and -1 is dark."""
+        return self.schedule.rows[0]
+
     def operator(self, rng: Seed = None) -> Operator:
         """The design's own operator, which is the one that is saved, or another draw of it from `rng`."""
-        schedule = self.schedule
-        if rng is not None and rng != self._seed:
-            blocks, complex_ = self.ensemble.blocks, self._signal.complex
-            schedule = Schedule.draw(self.n, self.measurements, blocks, self.patterns, complex_, rng)
+        schedule = self.schedule if rng is None or rng == self._seed else self.schedule.redrawn(rng)
         return schedule.operator(self._gain)
 
     def matrix(self) -> np.ndarray:
@@ -91,7 +92,7 @@ class Design:
         entries = np.vstack([operator.H.columns(rows).conj() for rows in runs if rows.size])
         if self.patterns == "masks":
             return entries > 0.5
-        return entries if self.patterns == "any" else np.sign(entries) * (self._gain / m**0.5)
+        return np.sign(entries) * (self._gain / m**0.5) if self.patterns == "binary" else entries
 
     def at_unit_strength(self) -> "Design":
         """The same design with patterns of unit RMS, so that binary ones are ±1. Masks stay 0 and 1."""
@@ -116,7 +117,11 @@ class Design:
         rest, kept = (offset.operator, offset.remove(readings)) if offset else (operator, readings)
         strength = rest.mean_column_energy() / self._gain**2
         lam = (self.lam or 0.0) * (1 if abs(strength - 1) < _SAME_SCALE else strength)
-        options = {"lam": None if "residual" in options else lam, "penalty": self.penalty} | options
+        is_retuned = self.estimator == INVERSE and (
+            "residual" in options or np.any(options.get("lam", 0) != 0)
+        )
+        penalty = L1() if is_retuned else self.penalty
+        options = {"lam": None if "residual" in options else lam, "penalty": penalty} | options
         solution = solve(rest, kept.T if several else kept[0], basis=self.basis, shape=self.shape, **options)
         x = solution.x
         if offset is not None:
@@ -126,10 +131,13 @@ class Design:
 
     def save(self, path: PathLike) -> None:
         """Write an `.npz` file that `sparsecast.load` opens."""
-        from .storage import save
-
-        save(self, path)
+        storage.write(path, vars(self))
 
     def __repr__(self) -> str:
         fields = describe(self, "measurements", "n", "estimator", "basis", "lam")
         return f"{fields[:-1]}, ensemble={self.ensemble})"
+
+
+def load(path: PathLike) -> Design:
+    """A design that `Design.save` wrote."""
+    return Design(**storage.read(path))

@@ -1,6 +1,7 @@
 """The converse questions: what a given number of measurements can bear."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from .. import checks
@@ -9,7 +10,8 @@ from ..theory import critical_density
 from .brief import Brief, checked_brief
 from .calibration import Calibration
 from .candidates import contenders
-from .plan import UnreachableError
+from .contest import UnreachableError
+from .drafts import random_draft
 from .search import first_passing
 
 _STEPS_PER_DB = 100
@@ -29,7 +31,7 @@ def max_noise(
     signal: Any, n: int | None, m: int, *, target_nmse_db: float, estimator: Any = "l1",
     confidence: float = 0.9, patterns: str = "any", weighted: bool = True,
 ) -> NoiseLimit:  # fmt: skip
-    """The most noise under which `m` measurements meet the target. The options are those of `plan`."""
+    """The most noise under which `m` random patterns meet the target. The options are those of `plan`."""
     brief = checked_brief(signal, n, target_nmse_db, {"snr_db": 0}, estimator, confidence, patterns)
     m, best_db = checks.count("m", m, 4, brief.n), 150
 
@@ -73,9 +75,15 @@ def max_density(
 
 
 def _shortfall(brief: Brief, m: int, weighted: bool) -> float:
+    if brief.is_kspace:
+        raise ValueError(
+            f"patterns is {brief.patterns!r}, but the converse questions are about random patterns; "
+            "plan with measurements= and a noise level"
+        )
+    possible = contenders(brief, weighted)[0]
     if brief.penalty is None:
-        return Calibration(brief).choose_basis(m).shortfall(m)
-    return min(candidate.shortfall(m) for candidate in contenders(brief, weighted)[0])
+        return Calibration(brief, partial(random_draft, possible[0])).level_db(m) - brief.goal_db
+    return min(candidate.shortfall(m) for candidate in possible)
 
 
 def _unreachable(brief: Brief, m: int, shortfall: float, when: str) -> UnreachableError:
