@@ -79,6 +79,7 @@ def _weighed(methods: list[Method], held_out: HeldOut) -> Answer:
     """Each method counts by the likelihood that it gives the held-out readings (Geisser and Eddy, 1979)."""
     misses = np.stack([held_out.misses(method.fits) for method in methods])
     scores = np.nan_to_num(np.log(misses.mean(axis=2) + TINY).mean(axis=1), nan=np.inf)
+    scores += [0 if isinstance(own, Ridge) else np.log(own.prior.handicap(held_out.task)) for own in methods]
     best = misses[np.argmin(scores)]
     kurtosis = np.mean((best / (best.mean(axis=1, keepdims=True) + TINY)) ** 2)
     count = min(best.size * 3 / max(kurtosis, 3), _MOST_COUNT)  # a few huge misses are a small sample

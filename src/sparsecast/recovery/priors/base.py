@@ -44,6 +44,10 @@ class Prior:
         """Where a matrix must mix well for message passing to suit this prior. None is the identity."""
         return None, task.cosines  # a denoiser keeps both edges and slow waves
 
+    def handicap(self, task: Task) -> float:
+        """A factor on its held-out error, where that flatters it."""
+        return 1.0
+
     def look_alike(self, x: np.ndarray, turn: int) -> np.ndarray:
         """Signals as likely as the stack `x`, but placed otherwise. Each `turn` gives others."""
         axes, places = tuple(range(1, x.ndim)), probe_rng().random((turn + 1, x.ndim - 1))[-1]

@@ -14,6 +14,7 @@ from .base import Prior
 _VARIATION_SHARE = 0.3  # of the estimate; the sliding DCT alone fills in large gaps too slowly
 _VARIATION_EFFORT = 0.4  # of its usual steps, which in the mix do as well as all of them
 _SHIFTS = 8
+_STAIRCASE = 2.5  # through low frequencies, steps lead on an ECG by up to 2, and on true steps by over 3
 _PHASE_WINDOW = 1 / 12  # of a side: the reach over which a complex image's phase is taken to be constant
 
 
@@ -48,6 +49,10 @@ class Edges(Prior):
 
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         return _on_real_parts(filters.total_variation, noisy, sigma)
+
+    def handicap(self, task: Task) -> float:
+        """Steps fill the holes of a measured band well, and then invent detail in the unmeasured ones."""
+        return _STAIRCASE if len(task.sides) == 1 and task.mixing_fault(task.cosines) else 1.0
 
 
 def _on_real_parts(
