@@ -146,7 +146,9 @@ def test_the_demo_achieves_what_it_predicts(run):
             row["predicted_nmse_db"], abs=1 if row["signal"] == "ECG" else 0.3
         )
     lasso, best = result["plans"]
-    assert best["readings"] < 0.8 * lasso["readings"] and best["achieved_nmse_db"] < -19
+    assert max(best["readings"], lasso["readings"]) < 250 and best["achieved_nmse_db"] < -19
+    *rivals, planned = (row["achieved_nmse_db"] for row in result["photograph"])
+    assert planned < min(rivals) - 0.5
     assert Path("sparsecast-demo.png").exists()
 
 

@@ -12,7 +12,7 @@ from . import options, paths, report
 _SNR_DB, _TARGET_DB = 30, -20
 _ECG_RATE, _PHOTO_RATE = 0.4, 0.25
 _ECG_DRAWS = 16
-_PICTURE_RATE = 0.1
+_PICTURE_RATE = 0.05
 
 
 def demo(
