@@ -41,8 +41,14 @@ def test_a_residual_bound_holds_whatever_the_offset(shape, nonnegative, rng):
     assert solution.objective == approx(sc.solve(A, y, penalty="tv", **options).objective, rel=1e-5)
 
 
-def test_weights_and_a_ridge_with_a_residual_bound_are_certified():
-    for rng in map(np.random.default_rng, range(12)):
+@pytest.mark.parametrize("seed", [353, 925, 1564, 2149])  # hard ones, on which a plain secant search stalls
+def test_weights_and_a_ridge_with_a_residual_bound_are_certified(seed):
+    assert random_problems.draw(seed, True).form == "residual"
+    assert random_problems.verdict(seed, True) == "agrees"
+
+
+def test_a_residual_bound_holds_although_it_is_small_beside_the_readings():
+    for rng in map(np.random.default_rng, range(12, 24)):
         A, y = rng.standard_normal((10, 20)) * 10 ** rng.uniform(-4, 0, 20), rng.standard_normal(10)
         weights, ratio = rng.uniform(0, 3, 20) * (rng.random(20) > 0.2), rng.choice([0.5, 0.999, 1])
         bound, x = 10 ** rng.uniform(-4, -0.1) * np.linalg.norm(y), cp.Variable(20)
