@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from ...arrays import TINY
+from ...arrays import TINY, energy
+from ...jit import kernel
 from ...operators.columnwise import Columnwise
 from ...operators.core import Operator
 from ...penalties.groups import GroupNorm
@@ -101,12 +102,13 @@ def _iterate(
     accuracy: float,
 ) -> tuple[np.ndarray, float, int]:  # fmt: skip
     """The new x, the step t or 0 on a failure, and the iterations. With no `gradient` the start is cold."""
-    entries, quanta, labels, sizes, weights = groups
+    entries, _, labels, sizes, weights = groups
     cold, size = gradient is None, float(sizes.mean())
     level, unit = lam * weights.mean() / size**0.5 + TINY, np.sqrt(np.mean(y**2)) + TINY
     safe = np.sqrt(chdtri(size, SAFE_OCCUPANCY * min(y.size / origin.size, 1)) / size)
     drive = (y / unit * cold).astype(np.float32)  # z is kept over `unit`, for float32's range
-    z, previous_fit, x = drive, 0 * drive, origin
+    z, previous_fit, x = drive, 0 * drive, origin.copy()
+    slopes = np.zeros_like(x) if gradient is None else np.ascontiguousarray(gradient)
     s = max(1.0, safe * unit / level) if cold else 1.0
     started = groups.lengths(origin) > 0
     # A group that stays at zero is looked at again only once z has drifted far enough to lift it.
@@ -118,34 +120,23 @@ def _iterate(
     for iteration in range(MAX_ITERATIONS):
         due = due_at <= clock
         columns = np.flatnonzero(due[labels])
-        own, before = labels[columns], x[:, columns]
-        value = before + correlate(entries, columns, z) * (t * unit * quanta[columns])
-        if gradient is not None:
-            value += t * s * gradient[:, columns]
-        length = np.sqrt(np.bincount(own, np.einsum("kj,kj->j", value, value), sizes.size))
-        excess = length - t * s * lam * weights
-        kept = np.maximum(excess, 0) / (length + TINY)
-        value *= kept[own]
-        x = x.copy() if x is origin else x
-        x[:, columns], change, move = value, value - before, value - origin[:, columns]
-        moving = (kept > 0) | started
-        due_at = np.where(due, (clock - excess / t) * ~moving, due_at)
-        moved = moving[own]
-        fit = combine(
-            entries, columns[moved], (move[:, moved] * (quanta[columns[moved]] / unit)).astype(np.float32)
+        thresholds = t * s * lam * weights
+        length, kept, moved, amounts, moves, largest_change, largest_move = _threshold(
+            groups, columns, correlate(entries, columns, z), t * unit, slopes, t * s, thresholds, origin, x
         )
+        due_at = np.where(due, (clock + (thresholds - length) / t) * ((kept == 0) & ~started), due_at)
+        fit = combine(entries, moved, amounts) * np.float32(t)
 
         next_s = 1 + momentum * s
         if cold:
-            noise = np.sqrt(np.vdot(z, z) / z.size) * unit / level + TINY
+            noise = np.sqrt(energy(z.ravel()) / z.size) * unit / level + TINY
             momentum, next_s = steer(
                 s, groups.onsager(kept, t, y.size), noise, safe * SAFETY_DECAY**iteration
             )
-        largest_change, largest_move = (np.abs(own).max(initial=0) for own in (change, move))
         is_still = largest_change <= max(accuracy * level * t, RESOLUTION * largest_move)
         if iteration and is_still and abs(momentum * s + 1 - next_s) < 1e-9 * s:
             return x, t, iteration + 1
-        moves, bend = np.vdot(change, change), np.sum((fit - previous_fit) ** 2) * unit**2
+        bend = energy((fit - previous_fit).ravel()) * unit**2
         if largest_change > 1e-4 * largest_move and t * bend > STABLE * (1 + momentum) * moves:
             t = SAFE * (1 + momentum) * moves / bend
         if moves < 0.5 * least:
@@ -153,6 +144,41 @@ def _iterate(
         if not (t > SHORTEST_STEP and iteration < least_at + PATIENCE):
             break
         previous_z, z, previous_fit = z, drive - fit + np.float32(momentum) * z, fit
-        drift = WARINESS * np.sqrt(np.mean((z - previous_z) ** 2)) * unit + max(s - next_s, 0) * level
+        drift = (
+            WARINESS * np.sqrt(energy((z - previous_z).ravel()) / z.size) * unit + max(s - next_s, 0) * level
+        )
         clock, s = clock + drift * size**0.5, next_s
     return x, 0.0, iteration + 1
+
+
+@kernel
+def _threshold(
+    groups: _Groups, columns: np.ndarray, correlations: np.ndarray, gain: float, slopes: np.ndarray,
+    slope_gain: float, thresholds: np.ndarray, origin: np.ndarray, x: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float, float, float]:  # fmt: skip
+    """Step x along `columns`, and shrink each group, in place.
+
+    Gives each group's length before that and the share that it kept; the columns that are away from `origin`,
+    and how far in quanta over `gain`; the squared change; and the largest change and distance of an entry.
+    """
+    own, quanta = groups.labels[columns], groups.quanta[columns]
+    values, squares = np.empty(correlations.shape), np.zeros(thresholds.size)
+    for row in range(len(x)):
+        for k, j in enumerate(columns):
+            values[row, k] = x[row, j] + slope_gain * slopes[row, j] + gain * quanta[k] * correlations[row, k]
+            squares[own[k]] += values[row, k] ** 2
+    length = np.sqrt(squares)
+    kept = np.maximum(length - thresholds, 0) / (length + TINY)
+    is_live = kept[own] > 0
+    for row in range(len(x)):
+        for k, j in enumerate(columns):
+            is_live[k] |= (x[row, j] != 0) | (origin[row, j] != 0)
+    live = np.flatnonzero(is_live)
+    amounts, change, largest_change, largest_move = np.empty((len(x), live.size), np.float32), 0.0, 0.0, 0.0
+    for row in range(len(x)):
+        for place, i in enumerate(live):
+            j, new = columns[i], values[row, i] * kept[own[i]]
+            step, move = abs(new - x[row, j]), new - origin[row, j]
+            x[row, j], amounts[row, place], change = new, move * quanta[i] / gain, change + step**2
+            largest_change, largest_move = max(largest_change, step), max(largest_move, abs(move))
+    return length, kept, columns[live], amounts, change, largest_change, largest_move
