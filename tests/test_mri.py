@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scans import coordinates, head, ring_of_coils, scan
+from scans import coordinates, falling_mask, head, ring_of_coils, scan
 
 import sparsecast as sc
 from sparsecast.mri.noise import learn_noise
@@ -57,6 +57,19 @@ def test_given_maps_need_no_centre_and_keep_the_images_phase(rng):
 def test_one_coil_needs_no_maps(rng):
     kspace, image, _ = scan((48, 48), rng, coils=1, rate=0.5)
     assert modulus_error_db(sc.mri.recover(kspace).x, image) < -24
+
+
+def test_a_smooth_phase_costs_little(rng):
+    """Beside the error on the same modulus with a constant phase."""
+    image, maps = head((96, 96), rng), ring_of_coils((96, 96), 4, rng)
+    A = sc.operators.coils(maps, falling_mask(image.shape, 0.1, rng))
+    noise = 0.01 * rng.standard_normal(A.shape[0])
+    flat, turned = (
+        modulus_error_db(sc.recover(A, A @ own.ravel() + noise, basis="local").x, own)
+        for own in (np.abs(image), image)
+    )
+    print(flat, turned)
+    assert turned < flat + 2
 
 
 def test_spokes_through_coils(rng):

@@ -6,6 +6,7 @@ subspace. They are smooth, so they are found on a coarse grid and interpolated.
 
 import numpy as np
 
+from ..operators.interpolation import linear_interpolation
 from .noise import Noise
 from .patches import Patches
 
@@ -57,6 +58,5 @@ def _interpolate(vectors: np.ndarray, axis: int, side: int) -> np.ndarray:
     if vectors.shape[-1] < side:
         turns = np.sign(np.sum(vectors[..., :-1] * vectors[..., 1:].conj(), axis=0))
         vectors[..., 1:] *= np.cumprod(turns + (turns == 0), axis=-1)
-        places, knots = np.linspace(0, vectors.shape[-1] - 1, side), np.arange(vectors.shape[-1])
-        vectors = vectors @ np.maximum(1 - np.abs(places - knots[:, None]), 0).astype(vectors.dtype)
+        vectors = vectors @ linear_interpolation(vectors.shape[-1], side, vectors.dtype)
     return np.ascontiguousarray(np.moveaxis(vectors, -1, axis))

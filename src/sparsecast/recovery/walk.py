@@ -42,6 +42,8 @@ class Walk:
             and whole.operator.shape[1] * len(whole.readings) >= _SINGLE_FROM
             and np.all(np.abs(np.log10(sizes + TINY)) < _SINGLE_DECADES)
         )
+        # A complex signal gets its offset back for the denoiser, since it would have another phase without.
+        self._origin = cast(np.tile(offsets, (len(parts), 1)) * np.iscomplexobj(offsets), single=self.single)
         self._stride = _FIRST_STRIDE
         self.readings = [cast(own, single=self.single) for own in readings]
         self.backward = [part.operator.backward(own) for part, own in zip(parts, self.readings, strict=True)]
@@ -57,9 +59,10 @@ class Walk:
     def follow(self, schedule: list[Step]) -> np.ndarray:
         """The estimates after these steps, shaped (part, signal, entry)."""
         for sigma, shift, momentum in schedule:
-            ahead = (self.fit + momentum * (self.fit - self.previous)).reshape(-1, *self.whole.sides)
+            ahead = self.fit + momentum * (self.fit - self.previous) + self._origin
+            ahead = ahead.reshape(-1, *self.whole.sides)
             clean = self.prior.denoise(ahead, np.full(len(ahead), sigma, ahead.real.dtype))
-            clean = cast(clean.reshape(self.fit.shape), single=self.single)
+            clean = cast(clean.reshape(self.fit.shape), single=self.single) - self._origin
             clean = clean if self.lowest is None else np.maximum(clean, self.lowest, dtype=clean.dtype)
             self.previous, self.fit, self.clean = self.fit, self._nearest_fit(clean, shift), clean
         return self.stacked(self.clean + self.prior.restored * (self.fit - self.clean))

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.ndimage
 
 from ...message_passing import Denoiser
+from ...operators.interpolation import linear_interpolation
 from .. import filters
 from ..blend import Blend
 from ..task import Task
@@ -13,9 +13,10 @@ from .base import Prior
 
 _VARIATION_SHARE = 0.3  # of the estimate; the sliding DCT alone fills in large gaps too slowly
 _VARIATION_EFFORT = 0.4  # of its usual steps, which in the mix do as well as all of them
-_SHIFTS = 8
 _STAIRCASE = 2.5  # through low frequencies, steps lead on an ECG by up to 2, and on true steps by over 3
-_PHASE_WINDOW = 1 / 12  # of a side: the reach over which a complex image's phase is taken to be constant
+_SHIFTS = 8  # of the tiles, in one call
+# A complex image's phase is followed on a grid of at most so many knots a side, at least so far apart.
+_PHASE_KNOTS, _PHASE_SPACING = 30, 4
 
 
 class LocalFilters(Prior):
@@ -61,11 +62,19 @@ def _on_real_parts(
     """A complex image is first turned by its smoothed phase, which leaves little in its imaginary part."""
     if not np.iscomplexobj(noisy):
         return filters.at_unit_noise(clean, noisy, sigma)
-    phase = np.ones(1, noisy.dtype)
-    if noisy.ndim > 2:
-        window = [1, *(2 * round(_PHASE_WINDOW * side / 2) + 1 for side in noisy.shape[1:])]
-        phase = np.sign(scipy.ndimage.uniform_filter(scipy.ndimage.uniform_filter(noisy, window), window))
-        phase += phase == 0
+    phase = _smooth_phase(noisy) if noisy.ndim > 2 else np.ones(1, noisy.dtype)
     turned = noisy * phase.conj()
     parts = filters.at_unit_noise(clean, np.r_[turned.real, turned.imag], np.r_[sigma, sigma] * 0.5**0.5)
     return (parts[: len(noisy)] + 1j * parts[len(noisy) :]) * phase
+
+
+def _smooth_phase(images: np.ndarray) -> np.ndarray:
+    """The phase of each image after averaging it onto a coarse grid, and interpolating back."""
+    knots = np.clip(np.array(images.shape[1:]) // _PHASE_SPACING + 1, 2, _PHASE_KNOTS)
+    hats = [linear_interpolation(*own, images.dtype) for own in zip(knots, images.shape[1:], strict=True)]
+    smooth = images
+    for matrix in (*(own.T for own in hats), *hats):  # each product moves an axis from the front to the end
+        smooth = smooth.reshape(len(images), len(matrix), -1).mT @ matrix
+    sizes = np.abs(smooth)
+    phase = smooth * (1 / np.maximum(sizes, np.finfo(sizes.dtype).tiny))
+    return np.where(sizes > np.finfo(sizes.dtype).tiny, phase, 1).reshape(images.shape)
