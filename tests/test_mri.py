@@ -68,7 +68,6 @@ def test_a_smooth_phase_costs_little(rng):
         modulus_error_db(sc.recover(A, A @ own.ravel() + noise, basis="local").x, own)
         for own in (np.abs(image), image)
     )
-    print(flat, turned)
     assert turned < flat + 2
 
 

@@ -35,7 +35,7 @@ class Error(NamedTuple):
 def assess(answer: Answer) -> Error:
     task, weights = answer.task, answer.weights
     models = [_by_model(method, answer) for method in answer.methods]
-    disagreements = [_mean_square(task.signals(method.x - answer.mean)) for method in answer.methods]
+    disagreements = [_mean_square(task, method.x - answer.mean) for method in answer.methods]
     mse = np.maximum(weights @ np.add(models, disagreements), _by_held_out(answer))
     mse = _with_noise_doubt(_after_restoring(mse, answer), answer)
     size = task.readings.size
@@ -68,10 +68,7 @@ def _rehearsed(method: Method) -> np.ndarray:
     real, rehearsed = held_out.misses(method.fits), held_out.misses(found, readings)
     least, most, power = _HARDER
     harder = np.clip(real.mean(axis=1) / (rehearsed.mean(axis=1) + TINY), least, most) ** power
-    errors = task.signals(found - truths)
-    if task.operator.support is not None:  # a look-alike may have moved out of it
-        errors = errors * task.operator.support
-    return _mean_square(errors).mean(axis=0) * harder
+    return _mean_square(task, found - truths).mean(axis=0) * harder
 
 
 def _by_held_out(answer: Answer) -> np.ndarray | float:
@@ -139,5 +136,7 @@ def _spread(answer: Answer, mse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return x, np.sqrt(mse[:, None] * profile)
 
 
-def _mean_square(rows: np.ndarray) -> np.ndarray:
-    return energy(rows) / rows.shape[-1]
+def _mean_square(task: Task, errors: np.ndarray) -> np.ndarray:
+    """Of the signals' errors, given those of the unknowns. Outside the support the answer is exactly 0."""
+    rows, support = task.signals(errors), task.operator.support
+    return energy(rows if support is None else rows * support) / rows.shape[-1]
