@@ -73,7 +73,7 @@ def confidence(seed, record):
             "patterns": f"{design.patterns}, {design.sampling}",
             "estimator": design.estimator,
             "m": design.measurements,
-            "success": f"{met / _DRAWS:.1%}" + " **missed**" * (met < 0.88 * _DRAWS),
+            "success": f"{met / _DRAWS:.1%}" + " **missed**" * int(met < 0.88 * _DRAWS),
         }
 
 
