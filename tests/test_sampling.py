@@ -83,6 +83,12 @@ def test_k_space_is_at_the_natural_scale(patterns, small, rng):
     assert achieved_db(design, small, rng) == approx(design.prediction.nmse_db, abs=1.5)
 
 
+def test_one_sided_k_space_reads_few_opposite_points(small):
+    density = Spectrum(sc.Empirical(small), "fourier", False).one_sided(300, 1.4)
+    both = density * np.roll(np.flip(density), 1, (0, 1))
+    assert density.sum() == approx(300) and 30 < both.sum() < 60 and both[15:18, 15:18] == approx(1)
+
+
 def test_a_budget_for_a_sparse_law_inverts_the_plan():
     m = sc.plan(sc.Sparse(0.1), 1000, target_nmse_db=-15, snr_db=20).measurements
     assert sc.plan(sc.Sparse(0.1), 1000, measurements=m, snr_db=20).target_nmse_db == approx(-15, abs=0.1)

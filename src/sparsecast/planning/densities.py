@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import coo_array
 
-from ..arrays import TINY
+from ..arrays import TINY, probe_rng
 from ..experiments.trials import levels_db
 from ..operators.masked import by_mask
 from ..signals import Empirical
@@ -13,6 +13,7 @@ from ..signals import Empirical
 _KNOTS_PER_OCTAVE = 2  # of the smoothed spectrum: enough for its shape, and too few to learn one example
 _FAINTEST = 1e-12  # of the strongest frequency's power
 _CENTRE = 1 / 3  # of the readings, which a random k-space mask spends on the lowest frequencies
+_TWO_SIDED = 0.15  # of the readings, in the full centre from which the phase is told
 _NEGLIGIBLE = 1e-7  # a chance
 
 
@@ -66,6 +67,18 @@ class Spectrum:
     def falling(self, total: int, exponent: float, repeats: float) -> np.ndarray:
         """In proportion to a power of the spectrum, up to `repeats` readings of each frequency."""
         return self._with_the_mean(_filled(exponent * self._log_power, total, repeats), total)
+
+    def one_sided(self, total: int, exponent: float) -> np.ndarray:
+        """The same for k-space, with only one of each pair of opposite points outside a small centre.
+
+        A real picture's opposite points are conjugates, and a smooth phase leaves them nearly so.
+        """
+        ranks = probe_rng().random(self.shape)
+        opposite = np.roll(np.flip(ranks), 1 - np.array(self.shape) % 2, range(ranks.ndim))
+        kept = (ranks >= opposite) | (self.lowest(int(np.ceil(_TWO_SIDED * total))) > 0)
+        density = np.zeros(self.shape)
+        density[kept] = _filled(exponent * self._log_power[kept], min(total, kept.sum()), 1)
+        return self._with_the_mean(density, total)
 
     def by_band(self, total: int, bands: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """With each wavelet band at its rate, and within a band in proportion to the spectrum."""
