@@ -52,6 +52,12 @@ def test_a_level_from_few_examples_holds_for_fresh_ones(examples, rng):
     assert 0.885 < norm.cdf(levels).mean() < 0.95
 
 
+def test_a_blank_example_does_not_widen_the_margin():
+    assert confident_level(np.array([-15.0, -300, -14]), 0.9, 3) == confident_level(
+        np.array([-15.0, -14]), 0.9, 2
+    )
+
+
 def test_nonnegative_is_refused_beside_a_basis(ecg):
     lifted, setting = np.maximum(ecg + 60, 0), {"snr_db": 30, "estimator": sc.L1(nonnegative=True)}
     with pytest.raises(ValueError, match="nonnegative constrains the signal"):

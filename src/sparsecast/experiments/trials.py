@@ -11,7 +11,7 @@ from ..operators import Operator
 #: Takes the operator, the readings and the true signals, as rows, and gives the estimates.
 Estimator = Callable[[Operator, np.ndarray, np.ndarray], np.ndarray]
 
-_FARTHEST_DB = 300.0  # beyond rounding, and finite so that levels can be averaged and interpolated
+FARTHEST_DB = 300.0  # beyond rounding, and finite so that levels can be averaged and interpolated
 
 
 def squared_errors(
@@ -29,4 +29,4 @@ def levels_db(errors: Array, powers: Array) -> np.ndarray:
     A draw with no error figure has failed. One that is all zeros has nothing to recover, and has not.
     """
     errors = np.where(powers == 0, 0, np.where(np.isnan(errors), np.inf, errors))
-    return np.clip(nmse_db(errors, powers), -_FARTHEST_DB, _FARTHEST_DB)
+    return np.clip(nmse_db(errors, powers), -FARTHEST_DB, FARTHEST_DB)

@@ -44,12 +44,12 @@ class Calibration:
         self._prior: str | None = "identity"
         if isinstance(signal, Empirical) and examples:
             self.count = int(np.clip(self.count, min(examples, _LEAST_EXAMPLES), max(examples, turns)))
-            chosen = signal.signals[np.resize(rng.permutation(examples), self.count)]
-            self._signals = chosen - chosen.mean(axis=1, keepdims=True)
+            turn = np.resize(rng.permutation(examples), self.count)
+            self._signals, self.powers = signal.signals[turn], signal.powers[turn]
             self._prior = "identity" if signal.basis_was_given and signal.basis == "identity" else None
         else:
             self._signals = signal.draw(brief.n, self.count, rng)
-        self.powers = np.mean(np.abs(self._signals) ** 2, axis=1)
+            self.powers = np.mean(np.abs(self._signals) ** 2, axis=1)
         self._seeds = rng.integers(2**63, size=self.count)
         self._drafts: dict[int, Design] = {}
         self._errors: dict[int, list[float]] = {}

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import stdtrit
 
+from ..experiments.trials import FARTHEST_DB
+
 
 def confident_level(levels: np.ndarray, confidence: float, examples: int | None = None) -> float:
     """The `confidence` quantile of a fresh draw's level, allowing for how little the sample shows.
@@ -18,7 +20,11 @@ def confident_level(levels: np.ndarray, confidence: float, examples: int | None 
         return level
     # Too few to reach into the tail, so Student's prediction bound extends them (Geisser, 1993).
     each = np.array([np.median(levels[turn::count]) for turn in range(count)])
-    variance = each.var(ddof=1) + np.median((levels - np.resize(each, levels.size)) ** 2)
+    jitter = np.median((levels - np.resize(each, levels.size)) ** 2)
+    each = each[each > -FARTHEST_DB]  # a blank or exact draw says nothing of how the others spread
+    if (count := each.size) < 2:
+        return level
+    variance = each.var(ddof=1) + jitter
     return max(
         level, float(each.mean() + stdtrit(count - 1, confidence) * (variance * (1 + 1 / count)) ** 0.5)
     )

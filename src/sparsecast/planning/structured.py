@@ -32,7 +32,7 @@ _WAVELETS = ("sym8", "db4", "haar")
 # The density as a power of the spectrum. With `recover` on photographs, 2 is within 0.1 dB of the best at
 # rates from 0.02 to 0.25. Along lines the spectrum falls half as fast.
 _EXPONENT, _LINE_EXPONENTS = 2.0, (1.5, 3.0)
-_ONE_SIDED_EXPONENT = 1.4  # each point then counts twice, and a higher rate wants a flatter density
+_ONE_SIDED_EXPONENTS = 0.8, 1.3  # each point then counts twice, and a higher rate wants a flatter density
 _TYPICAL_RATE = 0.2  # at which the wavelet is chosen
 _COUNTS = 200  # at which the naive design is worked out, a few percent apart
 _SHORTEST = 16  # a shorter signal has no bands
@@ -95,7 +95,9 @@ class Structured:
                 partial(self.spectrum.falling, exponent=own, repeats=1) for own in _LINE_EXPONENTS
             ]
         elif self.brief.is_kspace and self.brief.penalty is None:  # the LASSO makes no use of a smooth phase
-            kinds["multilevel"].insert(0, self._one_sided)
+            kinds["multilevel"][:1] = [
+                partial(self.spectrum.one_sided, exponent=own) for own in _ONE_SIDED_EXPONENTS
+            ]
             kinds["lowest"] *= self.brief.sampling == "lowest"
         return [
             partial(self._draft, sampling, density)
@@ -143,9 +145,6 @@ class Structured:
     def _falling(self, exponent: float, m: int) -> np.ndarray:
         """With as many repeats as the theory gives the strongest band."""
         return self.spectrum.falling(m, exponent, max(self._band_rates(m)[0], 1))
-
-    def _one_sided(self, m: int) -> np.ndarray:
-        return self.spectrum.one_sided(m, _ONE_SIDED_EXPONENT)
 
     def _ensemble(self, wavelets: WaveletBasis, density: np.ndarray) -> Multilevel:
         return Multilevel.of(self.brief.transform, wavelets, np.broadcast_to(density, self.signal.shape))
