@@ -26,6 +26,7 @@ from .gram import Gram, orthogonal_rows
 
 _PROBED_ENTRIES = 2**16  # so many random signs estimate a trace to about 1%
 _MAX_PROBES = 64
+_FEW_ENTRIES = 0.2  # a share of the entries, below which scattering them is quicker than a gather of all
 _THREADED_ENTRIES = 2**17  # a smaller transform is over before another thread has woken
 
 
@@ -302,6 +303,10 @@ class Selection(Operator):
     def backward(self, y: Array) -> Array:
         if self.has_repeats:
             return like((self._sums @ to_numpy(y).T).T, y)
+        if isinstance(y, np.ndarray) and self.shape[0] < _FEW_ENTRIES * self.shape[1]:
+            spread = np.zeros((*y.shape[:-1], self.shape[1]), y.dtype)
+            spread[..., self.indices] = y
+            return spread
         xp = namespace(y)
         if self.shape[0] < self.shape[1]:
             y = xp.concat([y, xp.zeros_like(y[..., :1])], axis=-1)

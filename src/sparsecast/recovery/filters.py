@@ -118,8 +118,9 @@ def sliding_dct(
         strips = np.add.outer(strips * (span // size), np.arange(span) // size).ravel()
     knee = noisy.dtype.type(_DCT_KNEE if pilot is None else _WIENER_NOISE)
     total, weights = np.zeros((2, len(noisy), *stack.shape[1:]), noisy.dtype)
+    lattice, start = np.resize(_LATTICE, dims), turn * np.arange(1, dims + 1)
     for shift in range(0, size, size // shifts):
-        corner = (np.resize(_LATTICE, dims) * shift + turn * np.arange(1, dims + 1)) % size
+        corner = ((lattice * shift + start) % size).tolist()
         window = (slice(None), *(slice(at, at + span) for at, span in zip(corner, spans, strict=True)))
         rows = _transform(stack[window], matrix).reshape(-1, spans[-1])
         own, guide = rows[: strips.size], rows[-strips.size :]
