@@ -45,8 +45,9 @@ def _window(record, n, rng):
 def confidence(seed, record):
     """Plans at confidence 0.9, with masks, for very sparse signals and from ECGs.
 
-    The share of 1,000 fresh draws of signal, operator and noise that meet the target, at an SNR of 30 dB. ECG
-    plans are made from the first half of MIT-BIH record 100, and tried on windows of the second.
+    The share of 1,000 fresh draws of signal and noise that meet the target, at an SNR of 30 dB. The operator
+    is drawn afresh for every ten, or every one for `recover`. ECG plans are made from the first half of
+    MIT-BIH record 100, and tried on windows of the second.
     """
     rng, (first, second) = np.random.default_rng(seed), np.load(record).astype(float).reshape(2, -1)
     cases = [
@@ -54,18 +55,21 @@ def confidence(seed, record):
         (sc.Sparse(0.05), 256, -20, {"patterns": "masks"}),
         (sc.Sparse(0.005), 256, -20, {}),
         (first, 256, -15, {"sampling": "random"}),
-        (first, 512, -18, {"sampling": "random", "patterns": "masks"}),
+        (first, 256, -18, {"sampling": "random", "patterns": "masks"}),
         (first, 256, -15, {"patterns": "masks"}),
         (first, 1024, -20, {}),
-        (first, 512, -20, {"estimator": "recover"}),
+        (first, 512, -20, {"estimator": "recover", "sampling": "random"}),
     ]
     for signal, n, goal, options in cases:
         design, is_law = sc.plan(signal, n, target_nmse_db=goal, snr_db=30, **options), signal is not first
-        met = 0
-        for _ in range(_DRAWS):
-            x = signal.sample(n, rng=rng) if is_law else _window(second, n, rng)
-            error = np.mean((_achieved(design, x, rng, **({"tol": 1e-3} if design.penalty else {})) - x) ** 2)
-            met += not x.any() or error <= 10 ** (goal / 10) * (np.mean(x**2) if is_law else x.var())
+        met, (shared, loose) = 0, (10, {"tol": 1e-3}) if design.penalty else (1, {})
+        for _ in range(_DRAWS // shared):
+            draws = [signal.sample(n, rng=rng) if is_law else _window(second, n, rng) for _ in range(shared)]
+            A, x = design.operator(rng), np.transpose(draws)
+            y = np.transpose([_read(A, own, design.noise_var, rng) for own in draws])
+            errors = np.mean((design.solve(A, y, **loose).x - x) ** 2, axis=0)
+            powers = np.mean(x**2, axis=0) if is_law else x.var(axis=0)
+            met += np.sum((errors <= 10 ** (goal / 10) * powers) | (powers == 0))
         yield {
             "signal": signal if is_law else "ECG",
             "n": n,
