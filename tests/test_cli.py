@@ -129,6 +129,14 @@ def test_a_sweep_goes_on_past_an_unreachable_target(run):
     assert [row["measurements"] is None for row in rows] == [True, False]
 
 
+def test_measurements_is_a_budget_with_noise_and_the_converse_with_a_target(run):
+    signal = "plan --density 0.05 --n 300 --measurements 100"
+    limit = run(f"{signal} --target-nmse-db -15")
+    plan = run(f"{signal} --snr-db {limit['snr_db']} --out d.npz --plot p.png")
+    assert plan["measurements"] == 100 and sc.load("d.npz").target_nmse_db == approx(-15, abs=0.2)
+    assert Path("p.png").exists() and "not both" in run(f"{signal} --snr-db 9 --target-nmse-db -5", status=2)
+
+
 def test_a_missed_tolerance_exits_with_1(run, files):
     assert "no closer than" in run("solve A.csv y.csv --lam 1e-19 --tol 1e-14", status=1)
 

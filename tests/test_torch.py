@@ -92,8 +92,8 @@ def test_predict(ecg):
 
 
 def test_plan(ecg):
-    design, expected = (sc.plan(wrap(ecg), target_nmse_db=-15, snr_db=30) for wrap in (tracked, np.asarray))
-    assert design.measurements == expected.measurements
+    design, expected = (sc.plan(wrap(ecg), measurements=200, snr_db=30) for wrap in (tracked, np.asarray))
+    assert design.prediction.mse == approx(expected.prediction.mse)
     A = design.operator()
     assert_same(design.solve(A, A @ tracked(ecg)).x, design.solve(A, A @ ecg).x, 0.1)
 
