@@ -99,9 +99,11 @@ def solve(
     )
     factors = paths.read_dense(weights, job.A.shape[1]) if weights else None
     labels = costs.groups(groups, job.sides, job.order)
+    is_default = not any([penalty, groups, weights, nonnegative])  # --lam auto may then choose another
     penalty = penalty or ("group" if groups else "l1")
     problem: dict[str, Any] = {
-        "penalty": costs.penalty(penalty, l1_ratio, nonnegative, factors, labels), "loss": costs.loss(loss),
+        "penalty": None if is_default else costs.penalty(penalty, l1_ratio, nonnegative, factors, labels),
+        "loss": costs.loss(loss),
         "sample_weight": job.read_reading_weights(sample_weight) if sample_weight else None,
         "bounds": tuple(costs.bound(end, job.sides, job.order) for end in ends) or None,
         "basis": basis, "shape": job.sides, "order": job.order, "real": real,

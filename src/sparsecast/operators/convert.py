@@ -168,3 +168,9 @@ def unmasked(y: Any) -> tuple[Any, np.ndarray | None]:
     if np.any(missing != missing[:, :1]):
         raise ValueError("y's columns have different readings masked; take each column on its own")
     return y.filled(0), ~missing[:, 0]
+
+
+def on_numpy(operator: Operator) -> Operator:
+    """The same operator, with another library's dense matrix copied into NumPy."""
+    is_foreign = operator.is_dense and not isinstance(operator.matrix, np.ndarray)
+    return Matrix(to_numpy(operator.matrix), operator.sides) if is_foreign else operator

@@ -14,7 +14,6 @@ from .held_out import HeldOut
 from .priors import Prior
 from .walk import ANCHORING, MOMENTUM, Step, Walk
 
-_QUENCH = 0.75  # the cooling while the noise level is above the signal's own, or hot
 _HOT = 3.0  # times the held-out error: a denoiser above this noise level sees less than is already known
 _COLD = 0.03  # of the held-out error: a denoiser at this noise level no longer changes the fit
 _CLEARLY_WORSE = 1.5  # times the least held-out error so far
@@ -109,7 +108,7 @@ class Annealing:
             self._chosen, self._length = estimates, len(self.schedule)
         self.score, self._error = min(self.score, score), min(self._error, score)
         is_hot = self.sigma > self.spread or self.task.gain * self.sigma**2 > _HOT * self._error
-        self.sigma *= _QUENCH if is_hot else self.prior.cooling
+        self.sigma *= self.prior.quench if is_hot else self.prior.cooling
         level_db = decibels(self.score / (self.held_out.power + TINY) + TINY)
         self.task.report(
             f"{self.prior.description}: step {len(self.schedule)}, left-out error {level_db:.1f} dB"
@@ -117,5 +116,6 @@ class Annealing:
 
     def _has_ended(self) -> bool:
         level = self.task.gain * self.sigma**2
-        is_cold = level < _COLD * self._error or self._latest > _CLEARLY_WORSE * self.score
+        has_turned = self.sigma < self.spread and self._latest > _CLEARLY_WORSE * self.score
+        is_cold = level < _COLD * self._error or has_turned
         return level < self._floor or len(self.schedule) >= _MAX_STEPS or (is_cold and self.stale >= PATIENCE)

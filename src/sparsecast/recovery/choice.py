@@ -16,7 +16,7 @@ from .task import Task
 _TINY_PROBLEM = 64  # readings, up to which no matrix is near enough to the large random ones
 #: At a noise level of this share of the signal's, a path is dropped at this many times the leader's score.
 _HEATS = ((1 / 4, 3.0), (1 / 16, 1.5))
-_SLOW_START = 1.5  # times that margin, for the priors with texture, which gain late
+_SLOW_START = 1.5  # times that margin, for a prior that gains late
 _ANNEALED = ("identity", "local", "dct")  # local filters hold all that a wavelet basis would add
 _SETTLED_DB = -25  # an estimate this good was not reached by fitting the noise
 _GOOD_DB = -10
@@ -42,13 +42,17 @@ def choose(task: Task, priors: list[Prior]) -> Answer:
         if plain is not None:
             return Answer([plain])
     suited = [prior for prior in main if not any(map(task.mixing_fault, prior.bases(task)))]
+    has_few = task.operator.shape[0] <= FEW_READINGS
     if suited == main and (task.is_complete or task.readings.size > FEW_READINGS):
-        return Answer([race(list(runs.values()))])
+        winner = race(list(runs.values()))
+        # In a batch too, each signal's spikes are found from its own readings alone.
+        if task.is_complete or not (has_few and winner.prior in sparse):
+            return Answer([winner])
     fields = (
         [runs[prior] for prior in suited if not runs[prior].dense],
         [run for run in runs.values() if run.dense],
     )
-    served = {prior.name for prior in suited if not runs[prior].dense}
+    served = {prior.name for prior in suited if not (prior in sparse and (has_few or is_dense))}
     paths = _after_heats([
         Annealing(prior, held_out) for prior in priors
         if prior.name not in served and (prior.name in _ANNEALED or len(priors) == 1)
@@ -63,15 +67,8 @@ def choose(task: Task, priors: list[Prior]) -> Answer:
 
 def _after_heats(paths: list[Annealing]) -> list[Annealing]:
     for level, margin in _HEATS:
-        scores = [path.cool_to(level) for path in paths]
-        margins = [
-            margin * _SLOW_START ** (path.prior.restored > 0 and not path.prior.is_simple) for path in paths
-        ]
-        paths = [
-            path
-            for path, score, own in zip(paths, scores, margins, strict=True)
-            if score <= own * min(scores)
-        ]
+        bar = margin * min((path.cool_to(level) for path in paths), default=0)
+        paths = [path for path in paths if path.score <= bar * _SLOW_START**path.prior.gains_late]
     return paths
 
 

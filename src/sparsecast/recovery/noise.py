@@ -16,6 +16,7 @@ _SAMPLING_ERROR = 2.6  # of the variance that this quantile gives, times the roo
 _OCTAVE_GAINS = (3.0, 12.0)  # by which the power of a signal's own detail grows from one octave to the next
 _WHITE = 0.45  # of the power; noise at an SNR of 3 dB has a third
 _FAINT_FLOOR = 0.08  # of the power; small entries that hold more may well be signal
+_FEW = 60  # entries, among which one large one can make the rest look faint
 _CORE = 0.9  # the share of entries that must look like one Gaussian, for a floor that is not faint
 _LEAST_SHARE = 3e-4  # of the floor, which is taken for noise when none of it need be
 
@@ -27,8 +28,7 @@ def with_measured_noise(task: Task) -> Task:
         return task
     spare = m - (round(resolvent.rate * n) if resolvent.is_exact else n)
     if spare >= _LEAST_SPARE and (resolvent.is_exact or not task.mixing_fault(None)):
-        multipliers = resolvent.solve(task.centred, np.full(len(task.readings), 1e-20 * resolvent.typical))
-        unexplained = task.centred - task.operator.forward(task.operator.backward(multipliers))
+        unexplained = task.centred - _reachable(task)
         return task.with_readings(task.readings, float(energy(unexplained).mean()) / spare)
     if task.dictionary is not None:
         return task
@@ -43,6 +43,13 @@ def with_measured_noise(task: Task) -> Task:
         return task
     least = max(least, _LEAST_SHARE * most)
     return task.with_readings(task.readings, least, most - least)
+
+
+def _reachable(task: Task) -> np.ndarray:
+    """The part of the readings that some signal explains."""
+    if (gram := task.resolvent.gram) is not None:  # a projection loses no digits to an ill-conditioned A
+        return gram.apply(task.centred, lambda values: 1.0 * (values > 0))
+    return task.operator.forward(fit(task, task.centred, 0, accuracy=1e-10))
 
 
 def _is_white(signals: np.ndarray, task: Task) -> bool:
@@ -70,7 +77,7 @@ def _floor(signals: np.ndarray, sides: tuple[int, ...], is_white: bool) -> tuple
     entries, power = parts - np.median(parts, axis=1, keepdims=True), float(parts.var(axis=1).mean())
     own = level(entries)
     is_gaussian = level(entries, _CORE) < own * (1.3 - 1 / entries.size**0.5) and own < power / 2
-    bounds = [(own * (own < _FAINT_FLOOR * power or is_gaussian), own)]
+    bounds = [(own * (own < _FAINT_FLOOR * power * entries.size / (entries.size + _FEW) or is_gaussian), own)]
     for name in ("dct", "sym8", "haar"):
         synthesis = basis(name, sides)
         # A taper keeps the ends of a tone from leaking into every cosine.

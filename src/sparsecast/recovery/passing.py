@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import TINY
-from ..message_passing import DenseStage, Estimate, MessagePassing, SpectralStage
+from ..message_passing import DenseStage, Estimate, LinearStage, MessagePassing, SpectralStage
 from .blend import LEAST_NOISE_SHARE, Blend
 from .held_out import HeldOut
 from .priors import Prior
@@ -16,6 +16,7 @@ from .task import Task
 FEW_READINGS = 200
 #: After this many iterations, a prior is dropped if its left-out error is this many times the leader's.
 _HEATS = ((2, 4.0), (4, 1.6), (8, 1.3), (16, 1.15))
+_SAMPLED_COLUMNS, _ALIKE = 32, 0.8  # a correlation
 _FORGETTING = 4  # iterations
 _DENSE_EFFORT = (60, 0.02, 10)  # each iteration is a factorisation
 
@@ -32,11 +33,13 @@ class Passing:
     @cached_property
     def _run(self) -> MessagePassing:
         task, start = self.task, self.task.offsets if self.prior.has_offset else None
-        stage = (
-            DenseStage(task.operator.toarray(), task.readings, task.noise_var, start=start)
-            if self.dense
-            else SpectralStage(task.resolvent, task.readings, task.noise_var, start=start)
-        )
+        stage: LinearStage
+        if self.dense:
+            stage = DenseStage(task.operator.toarray(), task.readings, task.noise_var, start=start)
+            if _has_alike_columns(stage.matrix):
+                stage.start_sparse()
+        else:
+            stage = SpectralStage(task.resolvent, task.readings, task.noise_var, start=start)
         return MessagePassing(stage, self.prior.denoiser(task))
 
     def estimate(self, iterations: float = np.inf) -> Estimate:
@@ -79,6 +82,13 @@ class Passing:
 
     def _afresh(self, task: Task) -> np.ndarray:
         return Passing(self.prior, HeldOut(task), dense=self.dense).x
+
+
+def _has_alike_columns(matrix: np.ndarray) -> bool:
+    """Whether many columns have a near twin."""
+    units = matrix / (np.linalg.norm(matrix, axis=0) + TINY)
+    overlaps = np.abs(units[:, :: -(-units.shape[1] // _SAMPLED_COLUMNS)].conj().T @ units)
+    return bool(np.median(np.sort(overlaps)[:, -2:].min(axis=1)) > _ALIKE)
 
 
 def race(field: list[Passing]) -> Passing:

@@ -11,8 +11,7 @@ from .. import checks
 from ..arrays import energy, like, to_numpy, unwrap
 from ..metrics import nmse_db
 from ..operators import bases
-from ..operators.convert import checked_system, in_basis, unmasked
-from ..operators.core import Matrix
+from ..operators.convert import checked_system, in_basis, on_numpy, unmasked
 from ..progress import status_line
 from .answer import Answer
 from .choice import choose
@@ -66,12 +65,15 @@ def recover(
     sides = checks.signal_shape(operator.sides if shape is None else shape, operator.shape[1])
     parts = operator.shape[0] // np.shape(y)[0]  # 2 if complex readings were split
     noise_var = None if noise_var is None else checks.number("noise_var", noise_var, 0) / parts
-    if operator.is_dense and not isinstance(operator.matrix, np.ndarray):
-        operator = Matrix(to_numpy(operator.matrix))  # the priors work on NumPy arrays
     with status_line(progress) as report:
         # An image that was flattened by columns is its transpose, flattened by rows.
         task = Task(
-            operator, to_numpy(readings), sides[:: -1 if by_columns else 1], noise_var, nonnegative, report
+            on_numpy(operator),
+            to_numpy(readings),
+            sides[:: -1 if by_columns else 1],
+            noise_var,
+            nonnegative,
+            report,
         )
         if task.resolvent.typical == 0:
             raise ValueError("A is all zeros, so the readings say nothing of the signal")

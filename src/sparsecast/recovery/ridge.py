@@ -29,7 +29,7 @@ class Evidence:
         shifts = task.gain * np.logspace(first, last, (first - last) * _PER_DECADE + 1)
         scores, noises, x = [], [], None
         for shift in shifts:
-            x = fit(task, readings, shift, x)
+            x = fit(task, readings, shift, x, _ACCURACY if x is None else _ACCURACY**0.5)
             misfit = float(np.sum(energy(readings - task.operator.forward(x)) + shift * energy(x))) + TINY
             noises.append(
                 max(task.noise_var or 0, TINY) if task.noise_var is not None else misfit / readings.size
@@ -54,14 +54,18 @@ class Evidence:
         return float(shift), float(noise)
 
 
-def fit(task: Task, readings: np.ndarray, shift: float, guess: np.ndarray | None = None) -> np.ndarray:
+def fit(
+    task: Task,
+    readings: np.ndarray,
+    shift: float,
+    guess: np.ndarray | None = None,
+    accuracy: float = _ACCURACY,
+) -> np.ndarray:
     """The x that minimises ‖y − A x‖² + shift ‖x‖², for each row."""
     operator, resolvent, shifts = task.operator, task.resolvent, np.full(len(readings), shift)
     if resolvent.is_exact:
         return cast(operator.backward(resolvent.solve(readings, shifts)))
-    return resolvent.solve_normal(
-        operator.backward(readings), shifts, guess, _ACCURACY ** (0.5 if guess is not None else 1)
-    )
+    return resolvent.solve_normal(operator.backward(readings), shifts, guess, accuracy)
 
 
 class Small(Prior):

@@ -11,14 +11,14 @@ _SLAB_OFFSET = np.array([0, -0.3, 0.3, 0])[:, None, None]  # first means, which 
 _NARROWEST = 4.0
 _DENSEST_BAND = 0.9  # a strong band is not sparse
 _PSEUDO_COUNT = 0.05  # keeps an unused component alive
-_SHARED_COUNT = 2.0  # a signal's own fit is drawn to that of its batch, as if by this many entries
+_SHARED_COUNT = 20.0  # a signal's own fit is drawn to the shape of its batch's, as if by this many entries
 _REFITS = 2
 
 
 class LearnedPrior:
     """A spike and three Gaussian slabs for each band, refitted by expectation-maximisation at every call.
 
-    Each row has its own weights and widths, and borrows from the others where it has few entries to go by.
+    Each row has its own density and scale, and takes the shape of its prior mostly from all the rows.
     With no `bands` the entries are the signal's own. The slabs' means are then learned too, and so is each
     row's baseline, if `baseline` gives a column of first guesses.
     """
@@ -56,10 +56,7 @@ class LearnedPrior:
         variances = self._per_band(shares * (np.abs(values) ** 2 + posterior.component_variances)) / mass
         variances = np.maximum(variances, np.maximum(_NARROWEST * noise - means**2, 0.01 * noise))
         if mass.shape[1] > 1:
-            total, logarithms = mass.sum(axis=1, keepdims=True), mass * np.log(variances)
-            shared = _SHARED_COUNT * logarithms.sum(axis=1, keepdims=True) / total
-            variances = np.exp((logarithms + shared) / (mass + _SHARED_COUNT))
-            mass = mass + _SHARED_COUNT * total / total.sum(axis=0)
+            mass, variances = _shared(mass, variances)
         weights = mass + _PSEUDO_COUNT
         return Mixture(weights / weights.sum(axis=0), means, variances * (_SLAB_SPREAD > 0))
 
@@ -82,3 +79,14 @@ class LearnedPrior:
             return values.sum(axis=-1, keepdims=True)
         sums = [np.bincount(self.bands, row) for row in values.reshape(-1, values.shape[-1])]
         return np.reshape(sums, (*values.shape[:-1], -1))
+
+
+def _shared(mass: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's counts and variances, drawn towards the batch's at that row's own density and scale."""
+    is_slab, total, logarithms = _SLAB_SPREAD > 0, mass.sum(axis=1, keepdims=True), np.log(variances)
+    slabs = (mass * is_slab).sum(axis=(0, 2), keepdims=True) + 1
+    common = (mass * logarithms).sum(axis=1, keepdims=True) / total
+    scale = (mass * is_slab * (logarithms - common)).sum(axis=(0, 2), keepdims=True) / slabs
+    logarithms = (mass * logarithms + _SHARED_COUNT * (common + scale)) / (mass + _SHARED_COUNT)
+    shares = total * np.where(is_slab, slabs / slabs.mean(), 1)
+    return mass + _SHARED_COUNT * shares / shares.sum(axis=0), np.exp(logarithms)

@@ -42,6 +42,10 @@ class Posed(NamedTuple):
     factor: float = 1.0
     #: An array in the user's library and on their device, if the problem has left it.
     model: Array = None
+    #: The user's penalty, before it was laid on the unknowns.
+    penalty: Penalty | None = None
+    #: The signal's sides, as if it were flattened by rows.
+    sides: tuple[int, ...] = ()
 
     def signals(self, unknowns: Array) -> tuple[Array, Array]:
         """The signals and their coefficients, with a row for each of the problem's."""
@@ -125,7 +129,17 @@ def pose(
         operator, readings = for_real_signals(operator, readings)
     misfit = Misfit(loss, 1.0 if weights is None else weights, is_split)
     problem = Problem(Workspace(operator, deadline), readings, np.ones(readings.shape[0]), cost, misfit)
-    return Posed(problem, synthesis, columns, is_analysis, copies, factor, model)
+    return Posed(
+        problem,
+        synthesis,
+        columns,
+        is_analysis,
+        copies,
+        factor,
+        model,
+        penalty,
+        sides[:: 1 if order == "C" else -1],
+    )
 
 
 def _laid_penalty(

@@ -1,79 +1,124 @@
-"""Choosing the LASSO's λ from the data."""
+"""Choosing λ from the data, and the penalty too where the LASSO would lose.
+
+`recovery` gives the posterior mean of the unknowns. The solution that lies nearest to it has the least
+expected error, so one search along a path serves every matrix.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import TINY, energy, like, to_numpy
-from ..message_passing import MessagePassing, SpectralStage
-from ..operators.mixing import mixing_fault
-from ..signals.learned import LearnedPrior
+from ..operators.convert import on_numpy
+from ..penalties import L1, L2, Penalty
+from ..recovery.choice import choose
+from ..recovery.error import assess
+from ..recovery.priors import named, sparse
+from ..recovery.task import Task
 from .dispatch import minimise
 from .lasso.net import is_l1, net
+from .posing import Posed
 from .problem import Problem
 
 _RATIO = 1.2
 _STRETCH = 8  # values solved together before asking whether to go on
-_STEPS = 136  # down to 2e-11 of the largest useful λ, which the mean of 0/1 masks makes huge
-_SMOOTHING = 2.0  # in steps: the support's size, and so the score, jumps about along the path
+_STEPS = 160  # down to 2e-13 of the largest useful λ, which the mean of 0/1 masks makes huge
+_GAP = 1e-3
+_FILLED = 0.25  # of the rank; while the support is smaller, the distance may rise for a while and fall again
+_RISEN, _FLAT = 1.05, 1e-3  # times the least distance; a relative change over three stretches
+_FIRST_RIDGE = 100.0  # times the typical eigenvalue
+# How many times nearer a rival must come. Ridge regression is a one-line method, to which the LASSO must not
+# lose. Reweighting nearly always gains a little, and is for when the LASSO fails.
+_BEHIND, _FAR_BEHIND = 1.1, 30.0
+_NOTHING = 1e-3  # of the mean square
+_REACHED = 1e-12  # of the reference's mean square
 
-#: The logarithm of an error estimate for each solution along a path. NaN where it cannot be trusted.
-Score = Callable[[np.ndarray], np.ndarray]
+
+class Reference(NamedTuple):
+    """What the readings say of one signal's unknowns."""
+
+    mean: np.ndarray
+    mse: float
+    noise_var: float
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether most entries are next to nothing, so that ridge regression has no chance."""
+        return bool(np.median(np.abs(self.mean) ** 2) < _NOTHING * np.mean(np.abs(self.mean) ** 2))
 
 
-def best_lam(problem: Problem, bands: np.ndarray | None) -> np.ndarray:
-    """For each signal, the λ whose solution is expected to lie nearest the truth.
+class Selection(NamedTuple):
+    """A penalty, with a λ for each signal and the solutions' mean squared distance from the references."""
 
-    That is the solution nearest the posterior mean, where message passing can find it. For other matrices it
-    is the one that would best predict a reading left out, by generalised cross-validation. `bands` groups
-    the coefficients that are alike in size.
-    """
-    resolvent = problem.workspace.resolvent
+    penalty: Penalty
+    lam: np.ndarray
+    distance: float
+
+
+def select(pose: Callable[[Penalty], Posed], penalty: Penalty, *, has_rivals: bool) -> Selection:
+    """The best λ for an l1 `penalty`. With rivals, ridge regression or reweighted l1 may take its place."""
+    posed = pose(penalty)
+    problem, count = posed.problem, posed.problem.lam.size
     if not is_l1(problem):
         raise ValueError("lam is 'auto', which serves the l1 penalty only; give a number, or use recover")
-    mixes = not mixing_fault(resolvent)
-    singles = (problem.select(np.array([row])) for row in range(problem.lam.size))
-    return np.array([_search(one, _distance(one, bands) if mixes else _validation(one)) for one in singles])
+    references = [_reference(problem.select(np.array([row])), posed) for row in range(count)]
+
+    def tried(penalty: Penalty, posed: Posed) -> Selection:
+        singles = (posed.problem.select(np.array([row])) for row in range(count))
+        lams, distances = np.transpose([_search(*pair) for pair in zip(singles, references, strict=True)])
+        return Selection(penalty, lams / posed.factor, float(distances.mean()))
+
+    best, own_error = tried(penalty, posed), np.mean([reference.mse for reference in references])
+    if not has_rivals:
+        return best
+    if count == 1 and best.distance > _FAR_BEHIND * own_error:
+        reweighted = tried(rival := L1(_reweighting(problem, references[0])), pose(rival))
+        if best.distance > _FAR_BEHIND * (reweighted.distance + own_error):
+            return reweighted
+    if not any(reference.is_sparse for reference in references):
+        ridge = tried(L2(), pose(L2()))
+        if best.distance > _BEHIND * ridge.distance:
+            return ridge
+    return best
 
 
-def _distance(problem: Problem, bands: np.ndarray | None) -> Score:
-    resolvent = problem.workspace.resolvent
-    prior = LearnedPrior(resolvent.rate, bands=bands)
-    mean = MessagePassing(SpectralStage(resolvent, to_numpy(problem.readings)), prior).run(300, 0.01)
-    return lambda x: np.log(energy(x - mean.x) / x.shape[1] + mean.mse + TINY)
+def _reference(problem: Problem, posed: Posed) -> Reference:
+    sides = posed.sides if posed.basis is None else problem.operator.shape[1:]
+    task = Task(on_numpy(problem.operator), to_numpy(problem.readings), sides)
+    if min(task.operator.shape) < 2 or not task.readings.any() or task.resolvent.typical == 0:
+        return Reference(task.operator.backward(task.readings) / (task.resolvent.typical + TINY), 0, 0)
+    priors = named("auto", task) if posed.basis is None else sparse(getattr(posed.basis, "bands", None))
+    answer = choose(task, priors)
+    return Reference(answer.x, float(assess(answer).mse[0]), answer.noise_var)
 
 
-def _validation(problem: Problem) -> Score:
-    m, y = problem.operator.shape[0], to_numpy(problem.readings)
-
-    def score(x: np.ndarray) -> np.ndarray:
-        # A small complex entry is free in modulus, but hardly in phase.
-        left = m - np.count_nonzero(x, axis=1) * (0.75 if np.iscomplexobj(x) else 1)
-        left = np.where(left > max(2, 0.02 * m), left, np.nan)  # with fewer, the score is mostly noise
-        return np.log(energy(y - problem.operator.forward(x)) / left**2 + TINY)
-
-    return score
+def _reweighting(problem: Problem, reference: Reference) -> np.ndarray:
+    """The adaptive LASSO's weights (Zou, 2006), made free of each column's units."""
+    operator = problem.operator
+    energies = energy(operator.toarray().T) if operator.is_dense else operator.mean_column_energy()
+    norms, deviation = np.sqrt(energies) + TINY, reference.noise_var**0.5 + TINY**0.5
+    return norms * deviation / (np.abs(reference.mean[0]) * norms + deviation)
 
 
-def _search(problem: Problem, score: Score) -> float:
-    y, weights = to_numpy(problem.readings), net(problem).l1_weights(problem.operator.shape[1])
-    largest = np.max(np.abs(problem.operator.backward(y)[0]) / np.where(weights > 0, weights, np.inf))
-    lams, scores = (largest or 1.0) / _RATIO ** np.arange(_STEPS), np.empty(0)
+def _search(problem: Problem, reference: Reference) -> tuple[float, float]:
+    """Down the path, for the λ whose solution is nearest the reference. Gives that distance too."""
+    y, (m, n) = to_numpy(problem.readings), problem.operator.shape
+    if is_l1(problem):
+        weights = net(problem).l1_weights(n)
+        largest = np.max(np.abs(problem.operator.backward(y)[0]) / np.where(weights > 0, weights, np.inf))
+    else:
+        largest = _FIRST_RIDGE * problem.workspace.resolvent.typical
+    lams, distances = (largest or 1.0) / _RATIO ** np.arange(_STEPS), np.empty(0)
     readings = like(np.repeat(y, _STRETCH, axis=0), problem.readings)
     for stretch in lams.reshape(-1, _STRETCH):
-        x = to_numpy(minimise(replace(problem, readings=readings, lam=stretch), 1e-3).x)
-        own, filled = score(x), np.count_nonzero(x[-1]) / min(problem.operator.shape)
-        scores = np.r_[scores, own[np.cumsum(np.isnan(own)) == 0]]
-        # While the support is small the score may rise for a while, and once it is full nothing changes.
-        if np.isnan(own).any() or (scores.size > 40 and np.ptp(scores[-24:]) < 1e-3):
+        x = to_numpy(minimise(replace(problem, readings=readings, lam=stretch), _GAP, is_brief=True).x)
+        distances = np.r_[distances, energy(x - reference.mean) / n]
+        last, least = distances[-1], distances.min()
+        is_filled = np.count_nonzero(x[-1]) > _FILLED * min(m, n)
+        has_risen = last > _RISEN * least if is_filled else 2 * least < min(last, distances[0] / 2)
+        is_flat = distances.size >= 3 * _STRETCH and np.ptp(distances[-3 * _STRETCH :]) < _FLAT * last
+        if has_risen or (is_filled and is_flat) or last < _REACHED * distances[0]:
             break
-        if filled > 0.25 and scores[-1] > scores[-12:].min() + 0.05 * (filled < 0.85):
-            break
-    if not scores.size:
-        return lams[0]
-    # A local parabola smooths without moving the minimum, as a moving average would.
-    offsets = np.arange(scores.size) - np.arange(scores.size)[:, None]
-    degree = min(2, scores.size - 1)
-    smooth = [np.polyfit(k, scores, degree, w=np.exp(-np.abs(k) / _SMOOTHING))[-1] for k in offsets]
-    return lams[np.argmin(smooth)]
+    return lams[np.argmin(distances)], distances.min()

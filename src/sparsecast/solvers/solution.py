@@ -1,6 +1,7 @@
 """What `solve` returns, or raises."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..arrays import Array, describe
 
@@ -26,6 +27,8 @@ class Solution:
     """The methods that ran, in order. For a penalty that is not convex it says "local optimum"."""
     coefficients: Array
     """What the penalty was applied to: `x` itself, unless there was a basis."""
+    penalty: Any = None
+    """The penalty that `lam` weighs. With `lam="auto"` it is the one that was chosen."""
 
     def __repr__(self) -> str:
         return describe(self, "x", "lam", "objective", "gap", "certified", "iterations", "method")

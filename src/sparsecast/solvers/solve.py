@@ -25,7 +25,7 @@ def solve(
     y: Any,
     lam: Any = None,
     *,
-    penalty: Any = "l1",
+    penalty: Any = None,
     residual: Any = None,
     loss: Any = "squared",
     sample_weight: Any = None,
@@ -45,8 +45,9 @@ def solve(
         A: An array, a SciPy sparse matrix, or a SciPy or PyLops `LinearOperator`, of shape (m, n).
         y: The readings, of shape (m,), or (m, k) for k signals. Masked readings are left out.
         lam: The weight of the penalty, or one for each signal. 0 minimises c(x) among the best fits.
-            `"auto"` picks the LASSO's weight from the data.
-        penalty: `"l1"`, `"l2"`, `"l0"`, `"tv"`, or an object such as `L1(basis="db4") + 0.5 * TV()`.
+            `"auto"` picks the LASSO's weight from the data and, if no `penalty` is given, another penalty
+            where the LASSO would lose to it.
+        penalty: `"l1"` (the default), `"l2"`, `"l0"`, `"tv"`, or an object such as `L1() + 0.5 * TV()`.
         residual: In place of `lam`: minimise c(x) subject to ‖y − A x‖ ≤ residual.
         loss: `"squared"`, `"absolute"`, `"poisson"`, or an object such as `HuberLoss(delta)`.
         sample_weight: What multiplies each reading's loss, or its square in `residual`.
@@ -69,6 +70,7 @@ def solve(
         pose, A, y, basis=basis, shape=shape, order=order, real=real, loss=loss, sample_weight=sample_weight,
         deadline=_deadline(max_seconds),
     )  # fmt: skip
+    has_rivals, penalty = penalty is None and bounds is None, as_penalty("l1" if penalty is None else penalty)
     posed, tol = with_penalty(penalty, bounds=bounds), checks.number("tol", tol, _LEAST_TOL, 1)
     problem, count = posed.problem, posed.problem.lam.size
     if not problem.is_least_squares and (form == "residual" or isinstance(lam, str)):
@@ -76,15 +78,15 @@ def solve(
         raise ValueError(f"{given}, which goes with the squared loss only; give lam as a number")
     with _reporting(progress) as report:
         if isinstance(lam, str):
-            from .selection import best_lam
+            from .selection import select
 
             checks.one_of("lam", lam, ["auto"])
-            free = (
-                posed
-                if problem.bounds is None
-                else with_penalty(as_penalty(penalty).without_sign(), real=True)
+            is_free = problem.bounds is None  # the search leaves the bounds out
+            posing = with_penalty if is_free else partial(with_penalty, real=True)
+            chosen, lam, _ = select(
+                posing, penalty if is_free else penalty.without_sign(), has_rivals=has_rivals
             )
-            lam = best_lam(free.problem, getattr(posed.basis, "bands", None)) / posed.factor
+            posed = with_penalty(chosen) if has_rivals and chosen is not penalty else posed
         values = checks.in_range(form, residual if lam is None else lam, 0)
         if values.ndim > 1 or values.size not in (1, count):
             each = (
@@ -163,7 +165,7 @@ def solve_posed(
     x = as_columns(signals)
     solution = Solution(
         x, lam, objective, gap if has_dual else None, infeasibility, reached and has_dual, outcome.iterations,
-        method, x if posed.basis is None else as_columns(coefficients),
+        method, x if posed.basis is None else as_columns(coefficients), posed.penalty,
     )  # fmt: skip
     if not reached:
         remedy = "loosen tol, raise lam"

@@ -10,9 +10,9 @@ from ..task import BEYOND_CHANCE, Task
 from .base import Prior
 from .function import Function, Transposed
 from .local import Edges, LocalFilters
-from .sparse import InBasis, Lasso, Spikes, SpikesOnBaseline
+from .spikes import InBasis, Lasso, Spikes, SpikesOnBaseline
 
-__all__ = ["Function", "InBasis", "Prior", "Transposed", "named"]
+__all__ = ["Function", "InBasis", "Prior", "Transposed", "named", "sparse"]
 
 _BASES = ("dct", "sym8", "db4", "haar")
 _SHORTEST = 16  # below this many entries, a signal has no structure for a basis to find
@@ -28,6 +28,11 @@ def named(name: Any, task: Task) -> list[Prior]:
     if name == "local":
         return [LocalFilters(), Edges()]
     return [InBasis(name, task.cosines if name == "dct" else bases.basis(name, task.sides))]
+
+
+def sparse(bands: np.ndarray | None) -> list[Prior]:
+    """The priors for unknowns that are coefficients already, alike in size within each of their `bands`."""
+    return [Spikes(bands), Lasso()]
 
 
 def _has_baseline(task: Task) -> bool:

@@ -29,6 +29,10 @@ class Prior:
     """For message passing: the most iterations, the change at which to stop, and the wait for a gain."""
     cooling = 0.9
     """For annealing: the factor on the noise's deviation at each step."""
+    quench = 0.75
+    """The same while the noise level is so high that the denoiser sees little."""
+    gains_late = False
+    """For annealing: whether it lags at first, so that it should be given longer."""
     restored = 0.0
     """For annealing: the share of what the denoiser removes, and the readings ask for, that is put back."""
 

@@ -22,6 +22,7 @@ _PHASE_KNOTS, _PHASE_SPACING = 30, 4
 class LocalFilters(Prior):
     name = "local"
     description = "local filters (total variation, undecimated Haar, sliding DCTs)"
+    gains_late = True
     restored = 0.5  # a photograph's finest texture looks like noise to every filter
 
     def __init__(self) -> None:

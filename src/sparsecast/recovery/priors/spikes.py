@@ -22,13 +22,17 @@ class Spikes(Prior):
 
     name, description = "identity", "a learned sparse prior"
     has_offset, is_learned = False, True
-    effort, cooling = (300, 0.01, 30), 0.96
+    effort = (300, 0.01, 30)
+    cooling = quench = 0.96  # blurred spikes draw apart slowly, and at levels far above their mean size
+
+    def __init__(self, bands: np.ndarray | None = None) -> None:
+        self.bands = bands
 
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         return garrote(noisy.T, sigma).T
 
     def denoiser(self, task: Task) -> Denoiser:
-        return LearnedPrior(task.rate)
+        return LearnedPrior(task.rate, bands=self.bands)
 
     def bases(self, task: Task) -> tuple[Operator | None, ...]:
         return (None,)
@@ -66,7 +70,7 @@ class Lasso(Spikes):
 class InBasis(Spikes):
     """The coefficients in each band of a basis are sparse. A user's own dictionary is one band."""
 
-    effort, cooling = (100, 0.02, 12), 0.93
+    effort, cooling, quench = (100, 0.02, 12), 0.93, 0.75
 
     def __init__(self, name: str, synthesis: Operator) -> None:
         self.name, self.description = name, f"a mixture learned for each band of the {name} basis"
