@@ -12,6 +12,7 @@ from pytest import approx
 
 import sparsecast as sc
 from sparsecast.arrays import standard_normal
+from sparsecast.operators.resolvent import Resolvent
 from sparsecast.planning.densities import Spectrum
 from sparsecast.planning.schedule import DARK, Schedule
 from sparsecast.signals.tabulated import Tabulated
@@ -32,7 +33,7 @@ def achieved_db(design, x, rng):
 def test_a_target_takes_fewer_masks_than_random_ones_and_is_met(photo, rng):
     design = sc.plan(photo, target_nmse_db=-15, snr_db=30, patterns="masks")
     counts = {other.sampling: other.measurements for other in reversed(design.alternatives)}
-    assert design.sampling == "multilevel" and design.measurements < 0.8 * min(
+    assert design.sampling == "multilevel" and design.measurements < 0.85 * min(
         counts["random"], counts["lowest"]
     )
     assert np.median([achieved_db(design, photo + 500, rng) for _ in range(5)]) == approx(-15.3, abs=0.3)
@@ -132,6 +133,19 @@ def test_any_density_gives_the_exact_count_and_the_mean(small, transform, total,
 
 
 @pytest.mark.parametrize("sampling", ["random", "multilevel"])
+def test_masks_include_dark_and_complementary_patterns(sampling, small):
+    design = sc.plan(small, measurements=300, snr_db=30, patterns="masks", sampling=sampling)
+    for operator in (design.operator(), design.operator(rng=1)):
+        masks = operator.toarray().round()
+        assert len(masks) == 300 and np.flatnonzero(~masks.any(axis=1)).tolist() == [0, 100, 199, 299]
+        lit = masks[masks.any(axis=1)]
+        assert (np.sum(lit @ lit.T == 0) >= 2 * 9) == (sampling == "multilevel")
+        values = np.linalg.eigvalsh(masks @ masks.T)
+        gram = Resolvent(operator).gram  # known without a factorisation, so solves stay fast
+        assert np.sort(np.repeat(gram.eigenvalues, gram.counts(300).astype(int))) == approx(values, abs=1e-6)
+
+
+@pytest.mark.parametrize("sampling", ["random", "multilevel"])
 @pytest.mark.parametrize("patterns", ["binary", "masks"])
 def test_a_file_holds_shuffled_dark_and_repeated_rows(sampling, patterns, small, tmp_path):
     design = sc.plan(
@@ -141,7 +155,8 @@ def test_a_file_holds_shuffled_dark_and_repeated_rows(sampling, patterns, small,
     rows, flips, expected = design.schedule.rows.copy(), design.schedule.flips.copy(), design.matrix()
     rows[0, 3], rows[0, 5], flips[0, 5] = DARK, rows[0, 4], flips[0, 4]
     expected[3], expected[5] = 0, expected[4]
-    replace(design, schedule=replace(design.schedule, rows=rows, flips=flips)).save(tmp_path / "d.npz")
+    design = replace(design, schedule=replace(design.schedule, rows=rows, flips=flips))
+    design.save(tmp_path / "d.npz")
     loaded = sc.load(tmp_path / "d.npz")
     assert np.array_equal(loaded.indices, rows[0]) and loaded.operator().toarray() == approx(
         1.0 * expected, abs=1e-9

@@ -9,11 +9,15 @@ from scipy.sparse import csr_array
 from ..arrays import TINY, energy, like, probe_rng, standard_normal
 from .core import Matrix, Operator
 from .gram import ROUNDING, Gram, orthogonal_rows, zero_rounding
+from .krylov import lanczos
 
 _TOLERANCE = 1e-11  # of a form's error, relative to A Aᴴ: far below what a certificate can see
 _PROBES = 3  # with so many, two rows that are not parallel hardly ever seem so
 _PARALLEL = 1e-10  # one minus the cosine between parallel rows, allowing for single precision
 _MAX_RANK = 4  # 0/1 masks need 2, and removing their offset or adding a dark row 1 more each
+_MAX_SKETCHED_RANK = 200  # a design's dark and complementary masks need about 100
+_CENSUS_STEPS = 10  # of Lanczos' method, by which the bulk's share of the eigenvalues has settled
+_SPARE_PROBES = 8
 
 
 def notice_orthogonal_rows(operator: Operator) -> None:
@@ -33,7 +37,7 @@ def notice_orthogonal_rows(operator: Operator) -> None:
 
 def notice_simple_gram(operator: Operator) -> None:
     """Record A Aᴴ if the rows are orthogonal but for repeats, or but for a few directions."""
-    for guess in (_orthogonal_but_for_repeats, _identity_plus_low_rank):
+    for guess in (_orthogonal_but_for_repeats, _identity_plus_low_rank, _identity_plus_some_rank):
         if operator.gram is None and (gram := guess(operator)) is not None:
             probe = standard_normal(probe_rng().spawn(1)[0], operator.shape[0], operator.is_complex)
             image = operator.forward(operator.backward(probe))
@@ -92,3 +96,35 @@ def _identity_plus_low_rank(operator: Operator) -> Gram | None:
             odd = span.T @ rotation[:, order[:-1]]
             return Gram(zero_rounding(values[order]), Matrix(odd) if odd.size else None)
     return None
+
+
+def _identity_plus_some_rank(operator: Operator) -> Gram | None:
+    """Odd eigenvalues that repeat, which one Krylov space cannot hold, by a randomised range finder.
+
+    On more probes than the rank, the bulk's eigenvalue comes out several times and exactly (Halko, Martinsson
+    and Tropp, 2011).
+    """
+    m, rng = operator.shape[0], probe_rng()
+
+    def apply(rows: np.ndarray) -> np.ndarray:
+        return operator.forward(operator.backward(rows))
+
+    *_, (_, shares, _) = lanczos(apply, standard_normal(rng, m, operator.is_complex), _CENSUS_STEPS)
+    rank = m * max(1 - shares.max(), 0)
+    if rank > min(_MAX_SKETCHED_RANK, m / 4):
+        return None
+    count = min(int(rank + 4 * (2 * rank) ** 0.5) + 2 * _SPARE_PROBES, m)  # the census is a χ² variable
+    probes = np.linalg.qr(standard_normal(rng, (m, count), operator.is_complex))[0]
+    images = np.vstack([apply(own) for own in np.array_split(probes.T, -(-count // _SPARE_PROBES))]).T
+    nodes = np.linalg.eigvalsh(probes.conj().T @ images)
+    bulk, least = nodes[np.argmin(nodes[2:] - nodes[:-2]) + 1], _TOLERANCE * nodes[-1]
+    odd, sizes, mixing = np.linalg.svd(images - bulk * probes, full_matrices=False)
+    kept = sizes > least
+    if kept.all() or not kept.any():
+        return None
+    odd = odd[:, kept]
+    excess, rotation = np.linalg.eigh(
+        sizes[kept, None] * mixing[kept] @ np.linalg.pinv(odd.conj().T @ probes)
+    )
+    values = np.r_[excess + bulk, bulk]
+    return Gram(np.where(values > _TOLERANCE * values.max(), values, 0), Matrix(odd @ rotation))

@@ -1,5 +1,6 @@
 """What the user asks of a design, checked."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,10 @@ PATTERNS = ("any", "binary", "masks", "kspace", "lines")
 SAMPLINGS = ("auto", "random", "multilevel", "lowest")
 _LEAST_READINGS = 4
 _MOST_REPEATS = 16  # a budget beyond so many times n is better spent by averaging
+# One dark reading measures the dark level well enough, and a few outvote a wild one.
+_READINGS_PER_DARK, _MOST_DARKS = 32, 4
+# Clipping takes the few percent of masks that read highest. Below the strongest, the prior fills them in.
+_READINGS_PER_COMPLEMENT, _MOST_COMPLEMENTS = 32, 32
 #: An error this far below the signal's power counts as exact recovery.
 EXACT_DB = -80.0
 
@@ -53,6 +58,24 @@ class Brief:
     def has_offset(self) -> bool:
         """Whether a constant is fitted apart from the rest, which uses up one reading."""
         return isinstance(self.signal, Empirical) or self.patterns == "masks"
+
+    def darks(self, m: int) -> int:
+        """How many of `m` readings have every pixel off."""
+        has_room = self.patterns == "masks" and m > 2 * _LEAST_READINGS
+        return int(np.clip(m // _READINGS_PER_DARK, 1, _MOST_DARKS)) * has_room
+
+    def complements(self, m: int) -> int:
+        """How many of the strongest Walsh masks are also shown as their complements."""
+        return min(m // _READINGS_PER_COMPLEMENT, _MOST_COMPLEMENTS) * (self.patterns == "masks")
+
+    def informative(self, m: int) -> int:
+        """How many of `m` random patterns are left for the signal less its offset."""
+        return m - self.has_offset - self.darks(m)
+
+    @property
+    def most_count(self) -> int:
+        """The readings of a complete design."""
+        return next(m for m in itertools.count(self.n) if m - self.darks(m) >= self.n)
 
     @property
     def example_count(self) -> int | None:

@@ -79,7 +79,7 @@ class Calibration:
         """About the least m that meets the target. `stride` and `close` are relative to `start`."""
         units, bounds = (
             start / self.unit,
-            (-(-self.brief.least_count // self.unit), self.brief.n // self.unit),
+            (-(-self.brief.least_count // self.unit), self.brief.most_count // self.unit),
         )
         found = first_passing(
             lambda k: self.level_db(k * self.unit, count) - self.brief.goal_db,
@@ -96,11 +96,11 @@ class Calibration:
         if m is not None and is_alike:
             m = self._raised(m, rise)
         while m is not None and self.level_db(m) > self.brief.goal_db:
-            m, rise = self._raised(m, rise) if m < self.brief.n else None, 1.5 * rise
+            m, rise = self._raised(m, rise) if m < self.brief.most_count else None, 1.5 * rise
         return m
 
     def _raised(self, m: int, share: float) -> int:
-        return min(math.ceil(m * (1 + share) / self.unit) * self.unit, self.brief.n)
+        return min(math.ceil(m * (1 + share) / self.unit) * self.unit, self.brief.most_count)
 
     def design(self, m: int, rng: Seed) -> Design:
         """The design with its measured error."""

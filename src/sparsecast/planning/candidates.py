@@ -51,9 +51,9 @@ class Candidate:
         return self.level_db(m) - self.brief.goal_db
 
     def fewest(self, start: float | None = None) -> int | None:
-        n = self.brief.n
+        bounds = 2, self.brief.most_count
         start = self.rough_count() if start is None else start
-        return first_passing(self.shortfall, start, 0.02 * start + 0.5 * start**0.5, (2, n), 0.05 * start)
+        return first_passing(self.shortfall, start, 0.02 * start + 0.5 * start**0.5, bounds, 0.05 * start)
 
     def rough_count(self) -> float:
         """A little above where a Gaussian matrix has τ = σ² + mse / rate."""

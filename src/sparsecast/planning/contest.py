@@ -86,7 +86,7 @@ class Contest:
     def winner(self, rng: Seed) -> Design:
         brief = self.brief
         if brief.budget is None:
-            entries = sorted(self._for_target(), key=lambda entry: entry.measurements or brief.n + 1)
+            entries = sorted(self._for_target(), key=lambda entry: entry.measurements or brief.most_count + 1)
         else:
             entries = sorted(self._for_budget(brief.budget), key=lambda entry: entry.nmse_db or 0.0)
         best = next(entry for entry in entries if entry.may_win)
@@ -182,7 +182,7 @@ class Contest:
     def _shown(self, entry: _Entry) -> Alternative:
         source, count = entry.source, entry.measurements
         if isinstance(source, Candidate):
-            ensemble = source.family((count or self.brief.n) / self.brief.n)
+            ensemble = source.family(min((count or self.brief.n) / self.brief.n, 1))
             return Alternative(
                 count, ensemble, source.basis, in_words(source.penalty), "random", entry.nmse_db
             )
@@ -191,10 +191,11 @@ class Contest:
 
     def _unreachable(self, sources: list[Candidate | Calibration]) -> UnreachableError:
         brief = self.brief
-        best = min(source.level_db(brief.n) for source in sources)
+        best = min(source.level_db(brief.most_count) for source in sources)
         return UnreachableError(
             f"target_nmse_db is {brief.goal_db:g}, but the best reachable is {best:.1f} dB, with all "
-            f"{brief.n} measurements, in {brief.confidence:.1%} of draws; ease the target or lower the noise",
+            f"{brief.most_count} measurements, in {brief.confidence:.1%} of draws; "
+            "ease the target or lower the noise",
             best,
         )
 

@@ -59,6 +59,15 @@ class Spectrum:
         density[self._rising[: total % self._rising.size]] += 1
         return density.reshape(self.shape)
 
+    def strongest(self, total: int) -> np.ndarray:
+        """Ones at so many of the strongest frequencies, apart from the mean."""
+        density = np.zeros(self.shape)
+        if total:
+            power = self._log_power.copy()
+            power[self.origin] = -np.inf
+            density.flat[np.argsort(-power, axis=None, kind="stable")[:total]] = 1
+        return density
+
     def uniform(self, total: int) -> np.ndarray:
         """The usual random mask: a full centre, and one density outside it."""
         centre = self.lowest(int(np.ceil(_CENTRE * total)))

@@ -49,14 +49,15 @@ def draft(
 
 def random_draft(candidate: Candidate, m: int, rng: Seed) -> Design:
     """Random patterns, with the theory's prediction unless they are for `recover`."""
-    brief, ensemble = candidate.brief, candidate.family(m / candidate.brief.n)
+    brief, darks = candidate.brief, candidate.brief.darks(m)
+    ensemble = candidate.family((m - darks) / brief.n)
     schedule = Schedule.scrambled(
-        brief.transform, brief.n, m, ensemble.blocks, brief.patterns == "masks", True, rng
+        brief.transform, brief.n, m - darks, ensemble.blocks, brief.patterns == "masks", True, rng, darks
     )
     estimator: dict[str, Any] = {}
     if brief.penalty is not None:
         prediction = mean_prediction(brief, candidate.signal, candidate.family, candidate.penalty, m)
-        lam = prediction.lam * (m - brief.has_offset) / m
+        lam = prediction.lam * brief.informative(m) / m
         estimator = {
             "basis": candidate.basis,
             "penalty": candidate.penalty,

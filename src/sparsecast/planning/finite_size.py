@@ -60,15 +60,15 @@ class Draws:
 
 
 def mean_prediction(brief: Brief, signal: Signal, family: Family, penalty: Penalty, m: int) -> Prediction:
-    rate = (m - brief.has_offset) / brief.n
-    noise_var = brief.noise_var(m) * m / (m - brief.has_offset)
+    rate = brief.informative(m) / brief.n
+    noise_var = brief.noise_var(m) * m / brief.informative(m)
     return predict(signal, family(rate), noise_var=noise_var, estimator=penalty)
 
 
 def error_quantile(brief: Brief, draws: Draws, family: Family, penalty: Penalty, m: int) -> float:
     """The relative error in decibels that the share `confidence` of draws stay within."""
     mean, n = mean_prediction(brief, draws.pooled, family, penalty, m), brief.n
-    m -= brief.has_offset
+    m = brief.informative(m)
     sizes, slope = np.bincount(draws.pooled.layout) * n / draws.pooled.layout.size, mean.block_slope
     used = min(sizes @ slope, m)
     # Orthogonal rows leave less to chance, and nothing once they are complete.

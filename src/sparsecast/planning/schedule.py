@@ -45,9 +45,10 @@ class Schedule:
 
     @classmethod
     def scrambled(
-        cls, transform: str, n: int, m: int, blocks: int, masks: bool, shuffled: bool, rng: Seed
-    ) -> "Schedule":
-        """Random rows of a randomised transform."""
+        cls, transform: str, n: int, m: int, blocks: int, masks: bool, shuffled: bool, rng: Seed,
+        darks: int = 0,
+    ) -> "Schedule":  # fmt: skip
+        """`m` random rows of a randomised transform, and dark ones besides."""
         rng = np.random.default_rng(rng)
         if blocks == 1:
             parts = [getattr(transforms, transform)(n, m, rng=rng)]
@@ -57,7 +58,7 @@ class Schedule:
         order = rng.permutation(m) if shuffled else np.arange(m)
         return cls(
             transform, parts[0].length, masks, rows[:, order], flips[:, order], signs, places, shuffled
-        )
+        )._with_darks(darks)
 
     @classmethod
     def on_grid(
@@ -68,22 +69,43 @@ class Schedule:
         masks: bool,
         shuffled: bool,
         rng: Seed,
+        darks: int = 0,
     ) -> "Schedule":
-        """Rows of a plain transform, drawn with the given density."""
+        """Rows of a plain transform, drawn with the given density, and dark ones besides."""
         rng, n = np.random.default_rng(rng), math.prod(sides)
         rows = np.repeat(np.arange(n), np.broadcast_to(_counts(density, rng), sides).ravel())
-        rows = rng.permutation(rows) if shuffled else rows
-        # Every Walsh pattern lights the first pixel, so without flips an error in the mean would land there.
-        flips = np.where(rows > 0, rng.choice([-1.0, 1.0], rows.size), 1) if masks else np.ones(rows.size)
+        order = rng.permutation(rows.size) if shuffled else np.arange(rows.size)
+        flips = _flips(rows, rng) if masks else np.ones(rows.size)
         unused = np.zeros((1, 0), int)
-        return cls(transform, n, masks, rows[None], flips[None], unused, unused, shuffled, sides, density)
+        return cls(
+            transform,
+            n,
+            masks,
+            rows[None, order],
+            flips[None, order],
+            unused,
+            unused,
+            shuffled,
+            sides,
+            density,
+        )._with_darks(darks)
+
+    def _with_darks(self, count: int) -> "Schedule":
+        """They are spread from first to last, so that they follow a drift of the dark level too."""
+        at = np.linspace(0, self.rows.shape[1], count).round().astype(int)
+        return replace(self, rows=np.insert(self.rows, at, DARK, 1), flips=np.insert(self.flips, at, 1, 1))
+
+    @property
+    def darks(self) -> int:
+        return int(np.count_nonzero(self.rows[0] == DARK))
 
     def redrawn(self, rng: Seed) -> "Schedule":
         """Another draw of the same kind."""
+        manner = self.masks, self.shuffled, rng, self.darks
         if self.sides is not None and self.density is not None:
-            return self.on_grid(self.transform, self.sides, self.density, self.masks, self.shuffled, rng)
+            return self.on_grid(self.transform, self.sides, self.density, *manner)
         blocks, m = self.rows.shape
-        return self.scrambled(self.transform, self.signs.size, m, blocks, self.masks, self.shuffled, rng)
+        return self.scrambled(self.transform, self.signs.size, m - self.darks, blocks, *manner)
 
     def operator(self, gain: float) -> Operator:
         """At `gain` times the ensembles' scale."""
@@ -116,6 +138,16 @@ class Schedule:
         order = np.unique(self.rows[0], return_inverse=True)[1]
         operator = by_mask(self.transform, self.sides, self.mask)[order]
         return operator if np.all(self.flips == 1) else Product(Diagonal(self.flips[0]), operator)
+
+
+def _flips(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Random signs for masks in sorted order. A repeat is the complement of the mask before it.
+
+    Every Walsh pattern lights the first pixel, so without flips an error in the mean would land there.
+    """
+    _, firsts, labels = np.unique(rows, return_index=True, return_inverse=True)
+    turns = np.arange(rows.size) - firsts[labels]
+    return np.where(rows > 0, rng.choice([-1.0, 1.0], firsts.size)[labels] * (-1.0) ** turns, 1)
 
 
 def _counts(density: np.ndarray, rng: np.random.Generator) -> np.ndarray:

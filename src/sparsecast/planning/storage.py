@@ -58,7 +58,7 @@ def write(path: PathLike, fields: dict[str, Any]) -> None:
     if isinstance(prediction, Simulation):
         facts["simulation"] = asdict(prediction)
     else:
-        rate = (fields["measurements"] - fields["_has_offset"]) / fields["n"]
+        rate = (fields["measurements"] - fields["_has_offset"] - schedule.darks) / fields["n"]
         facts["prediction"] = {"rate": rate, "lam": prediction.lam, "noise_var": prediction.noise_var}
     present = {name: values for name, values in arrays.items() if values is not None}
     save_archive(path, "design", DESIGN_VERSION, facts, **present)

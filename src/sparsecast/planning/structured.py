@@ -156,7 +156,10 @@ class Structured:
     def _draft(
         self, sampling: str, density_for: Callable[[int], np.ndarray], m: int, rng: Seed, **estimator: Any
     ) -> Design:
-        brief, density = self.brief, density_for(m // self.unit).astype(np.float32)
+        brief, darks = self.brief, self.brief.darks(m)
+        complements = brief.complements(m) * (sampling == "multilevel")
+        density = density_for((m - darks - complements) // self.unit)
+        density = (density + self.spectrum.strongest(complements)).astype(np.float32)
         if brief.penalty is not None and not estimator:
             prediction = self._predict(self.wavelets, self.tabulated, density)
             # Where bands alias into each other, weights gain a tenth of a decibel at most.
@@ -165,8 +168,9 @@ class Structured:
             estimator = {"basis": self.wavelets.name, "penalty": penalty, "lam": lam}
         # A scanner orders k-space for itself, and hands it over as `kspace[mask]`.
         schedule = Schedule.on_grid(
-            brief.transform, self.signal.shape, density, brief.patterns == "masks", not brief.is_kspace, rng
-        )
+            brief.transform, self.signal.shape, density, brief.patterns == "masks", not brief.is_kspace, rng,
+            darks,
+        )  # fmt: skip
         return draft(
             brief,
             sampling,
