@@ -36,6 +36,9 @@ from .planning import load as load
 from .planning import max_density as max_density
 from .planning import max_noise as max_noise
 from .planning.plan import plan as plan
+from .readouts import Bits as Bits
+from .readouts import Poisson as Poisson
+from .readouts import Quantiser as Quantiser
 from .recovery import Prior as Prior
 from .recovery import Recovery as Recovery
 from .recovery import TooFewReadingsWarning as TooFewReadingsWarning

@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 
 from ..arrays import energy
-from ..message_passing import MessagePassing, SpectralStage
+from ..message_passing import Denoiser, MessagePassing, ReadoutStage, SpectralStage
 from ..operators import Operator
 from ..operators.resolvent import Resolvent
 from ..penalties import Penalty
+from ..readouts import Readout
 from ..signals import Mixture, Signal
 from ..solvers.posing import Posed
 from ..solvers.problem import Problem
@@ -17,6 +18,7 @@ from ..solvers.workspace import Workspace
 from .trials import Estimator
 
 _TOLERANCE = 1e-6
+_EFFORT = (300, 1e-2)  # of message passing: the most iterations, and the change at which to stop
 _ORACLE_OCTAVES = np.array([-14, -7, -4, -2.5, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2.5, 4, 7])
 
 
@@ -30,11 +32,22 @@ def oracle(penalty: Penalty, lam: float) -> Estimator:
 
 
 def bayes(signal: Signal, n: int, noise_var: float, blocks: int) -> Estimator:
-    priors = [
+    return partial(_posterior_mean, partial(_denoise, _priors(signal), signal.complex), noise_var, blocks)
+
+
+def through_readout(signal: Signal, noise_var: float, readout: Readout) -> Estimator:
+    """The Bayes estimator, from what the readout records."""
+    priors = _priors(signal)
+    mean = float(np.mean([prior.weights @ prior.means for prior in priors]))
+    denoiser = partial(_denoise, priors, signal.complex)
+    return partial(_from_recorded, denoiser, mean, signal.power, noise_var, readout)
+
+
+def _priors(signal: Signal) -> list[Mixture]:
+    return [
         signal.mixture(np.array([block]), complex_=signal.complex, smooth=True)
         for block in range(signal.block_count)
     ]
-    return partial(_posterior_mean, priors, signal.complex, noise_var, blocks)
 
 
 def _solve(workspace: Workspace, readings: np.ndarray, lams: np.ndarray, penalty: Penalty) -> np.ndarray:
@@ -63,17 +76,32 @@ def _at_best_lam(
     return best
 
 
+def _denoise(
+    priors: list[Mixture], complex_: bool, r: np.ndarray, tau: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    stretches = (np.split(values, len(priors), axis=1) for values in np.broadcast_arrays(r, tau))
+    posteriors = [
+        prior.along(2).posterior(part, noise, complex_)
+        for prior, part, noise in zip(priors, *stretches, strict=True)
+    ]
+    return np.hstack([p.mean for p in posteriors]), np.hstack([p.variance for p in posteriors]) / tau
+
+
 def _posterior_mean(
-    priors: list[Mixture], complex_: bool, noise_var: float, blocks: int,
+    denoiser: Denoiser, noise_var: float, blocks: int,
     operator: Operator, readings: np.ndarray, truth: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    def denoise(r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        stretches = (np.split(values, len(priors), axis=1) for values in np.broadcast_arrays(r, tau))
-        posteriors = [
-            prior.along(2).posterior(part, noise, complex_)
-            for prior, part, noise in zip(priors, *stretches, strict=True)
-        ]
-        return np.hstack([p.mean for p in posteriors]), np.hstack([p.variance for p in posteriors]) / tau
-
     stage = SpectralStage(Resolvent(operator), readings, noise_var, blocks=blocks)
-    return MessagePassing(stage, denoise).run(300, 1e-2).x
+    return MessagePassing(stage, denoiser).run(*_EFFORT).x
+
+
+def _from_recorded(
+    denoiser: Denoiser, mean: float, power: float, noise_var: float, readout: Readout,
+    operator: Operator, recorded: np.ndarray, truth: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """One signal at a time, since a readout costs each one a different noise."""
+    resolvent, (m, n) = Resolvent(operator), operator.shape
+    start = np.full((1, n), mean)
+    cavity = operator.forward(start), power * operator.mean_column_energy() * n / m + noise_var
+    stages = (ReadoutStage(resolvent, readout, y[None], cavity, noise_var, start=start) for y in recorded)
+    return np.vstack([MessagePassing(stage, denoiser).run(*_EFFORT).x for stage in stages])

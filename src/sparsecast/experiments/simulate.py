@@ -16,11 +16,14 @@ from ..operators import Operator, as_operator
 from ..operators.convert import in_basis
 from ..operators.core import Matrix
 from ..operators.pieces import SideBySide
+from ..readouts import Poisson, Readout, as_readout
 from ..signals import Empirical, Signal
 from ..theory import NoFixedPointError, Prediction, predict
-from ..theory.predict import as_estimator, noise_variance, require_signal
+from ..theory.predict import as_estimator, noise_variance, require_signal, with_defaults
+from ..theory.readout import require_covered
 from .error_bars import covering_stderr, unseen_failure
-from .estimators import bayes, oracle, penalised
+from .estimators import bayes, oracle, penalised, through_readout
+from .readout import as_masks, fitted
 from .runner import CHECKPOINT_VERSION, run_chunks
 from .trials import Estimator, squared_errors
 
@@ -66,8 +69,9 @@ def simulate(
     *,
     noise_var: float | None = None,
     snr_db: float | None = None,
-    estimator: Any = "l1",
+    estimator: Any = None,
     lam: float | str | None = None,
+    readout: Any = None,
     trials: int = 1000,
     target_nmse_db: float | None = None,
     rng: Seed = None,
@@ -85,6 +89,7 @@ def simulate(
         snr_db: The mean power of one reading over the noise variance, in decibels.
         estimator: As in `predict`. `"bayes"` runs message passing with the true prior.
         lam: A number; None for the predicted optimum; or `"oracle"` for each draw's best.
+        readout: As in `predict`. An estimate from signs is scored at its best positive scale.
         trials: How many signals to draw.
         target_nmse_db: What counts as success: each draw's error relative to its own power.
         rng: A seed or a generator. One seed gives one result, however the work is shared out.
@@ -93,7 +98,11 @@ def simulate(
         progress: Whether to show a bar on stderr. By default, only on a terminal.
     """
     require_signal(signal)
+    readout = as_readout(readout)
+    estimator, noise_var = with_defaults(readout, estimator, noise_var, snr_db)
     penalty, trials = as_estimator(estimator), checks.count("trials", trials, 1, 1e12)
+    if readout is not None:
+        require_covered(signal, penalty)
     if isinstance(ensemble, Ensemble):
         n = checks.count("n", n)
         m, scale = ensemble.rows(n), 1.0
@@ -106,7 +115,10 @@ def simulate(
     signal = signal.at_size(n)
     power = checks.number("the signal's power", signal.power, 0)
     noise = checks.number("noise_var", noise_variance(noise_var, snr_db, power * scale * n / m), 0)
-    method, lam, prediction = _estimator(signal, ensemble, (m, n), noise, estimator, lam, scale)
+    method, lam, prediction = _estimator(signal, ensemble, (m, n), noise, estimator, lam, scale, readout)
+    if readout is not None:
+        readout = fitted(readout, signal, ensemble, n, noise)
+        method = through_readout(signal, noise, readout)
     goal = (
         _EXACT
         if target_nmse_db is None
@@ -118,13 +130,14 @@ def simulate(
         np.clip(_CHUNK_WORK // (m * n * group), 1, max(1, min(_LEAST_CHUNKS, groups // _LEAST_CHUNKS)))
     )
     work = _Trials(
-        signal, ensemble, n, noise, method, goal, trials, group, per_chunk, _total_count(checkpoint)
+        signal, ensemble, n, noise, method, goal, trials, group, per_chunk, _total_count(checkpoint), readout
     )
     matrices = repr(ensemble) if isinstance(ensemble, Ensemble) else f"{m} rows"
     facts = {
         "kind": "simulate", "signal": repr(signal), "ensemble": matrices, "n": n, "noise_var": noise,
         "estimator": repr(penalty), "lam": lam, "trials": trials, "goal": goal,
     }  # fmt: skip
+    facts |= {} if readout is None else {"readout": repr(readout)}
     totals = run_chunks(
         work,
         -(-groups // per_chunk),
@@ -160,6 +173,7 @@ def _estimator(
     estimator: Any,
     lam: Any,
     scale: float,
+    readout: Any,
 ) -> tuple[Estimator, float | str | None, Prediction | None]:
     """What to run on each draw, the λ that it uses, and the theory's answer."""
     (m, n), penalty = shape, as_estimator(estimator)
@@ -168,7 +182,7 @@ def _estimator(
         lam = checks.number("lam", lam, 0)
     try:
         prediction = predict(
-            signal, ensemble, noise_var=noise_var, estimator=estimator, lam=None if is_oracle else lam
+            signal, ensemble, noise_var=noise_var, estimator=estimator, lam=None if is_oracle else lam, readout=readout
         )
     except (NotCoveredError, NoFixedPointError) as error:
         if penalty is not None and lam is None:
@@ -202,6 +216,7 @@ class _Trials:
     group: int
     groups_per_chunk: int
     total_count: int
+    readout: Readout | None
 
     def __call__(self, index: int, rng: np.random.Generator) -> np.ndarray:
         first = index * self.groups_per_chunk * self.group
@@ -213,6 +228,8 @@ class _Trials:
         operator = (
             Matrix(ensemble.draw(ensemble.rows(n), n, rng)) if isinstance(ensemble, Ensemble) else ensemble
         )
+        if isinstance(ensemble, Ensemble) and isinstance(self.readout, Poisson):
+            operator = as_masks(operator)
         operator = in_basis(operator, signal.synthesis)
         if isinstance(signal, Empirical):
             chosen = rng.integers(len(signal.signals), size=size)
@@ -220,7 +237,7 @@ class _Trials:
         else:
             truth = signal.draw(n, size, rng)
             powers = energy(truth) / n
-        errors = squared_errors(operator, truth, self.noise_var, self.estimator, rng)
+        errors = squared_errors(operator, truth, self.noise_var, self.estimator, rng, self.readout)
         total, met = errors.sum(), errors <= self.goal * powers
         empty = ~met & (powers == 0)  # an all-zero draw has nothing to recover, and is no failure
         return [total, met.sum(), total**2, total * size, size**2, empty.sum()][: self.total_count]

@@ -2,6 +2,7 @@
 
 from .dense import DenseStage
 from .engine import Denoiser, Estimate, LinearStage, MessagePassing
+from .readout import ReadoutStage
 from .spectral import SpectralStage
 
-__all__ = ["Denoiser", "DenseStage", "Estimate", "LinearStage", "MessagePassing", "SpectralStage"]
+__all__ = ["Denoiser", "DenseStage", "Estimate", "LinearStage", "MessagePassing", "ReadoutStage", "SpectralStage"]

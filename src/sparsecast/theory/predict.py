@@ -12,12 +12,14 @@ from ..ensembles.measured import NotCoveredError, ensemble_of
 from ..ensembles.multilevel import Multilevel
 from ..operators import as_operator
 from ..penalties import L1, Penalty, as_penalty
+from ..readouts import as_readout, require_no_noise_with_counts
 from ..signals import Empirical, Signal
 from ..signals.tabulated import Tabulated
 from .bands import BandSettings
 from .fixed_point import FixedPoints, Settings
 from .prediction import Prediction
 from .reach import best_reached_lam, reached
+from .readout import predict_through, require_covered
 from .source import source_of
 from .tuning import optimal_lam
 
@@ -34,8 +36,9 @@ def predict(
     *,
     noise_var: Any = None,
     snr_db: Any = None,
-    estimator: Any = "l1",
+    estimator: Any = None,
     lam: Any = None,
+    readout: Any = None,
 ) -> Prediction:
     """The error that `estimator` makes on large problems, from the replica theory.
 
@@ -47,8 +50,11 @@ def predict(
             or Fourier mask is predicted band by band, for an `Empirical` signal in wavelets.
         noise_var: The variance of one reading's noise, which may be 0. Give this or `snr_db`.
         snr_db: The mean power of one reading over the noise variance, in decibels.
-        estimator: `"l1"`, `"l2"`, `"l0"`, any separable `Penalty`, or `"bayes"`.
+        estimator: `"l1"`, `"l2"`, `"l0"`, any separable `Penalty`, or `"bayes"`. The default is l1, or
+            with a readout Bayes.
         lam: The weight of the penalty. None picks the one of least error, and 0 is the limit.
+        readout: A `Quantiser`, `Bits`, `Poisson` or `"poisson"`. Any noise comes before a quantiser. For
+            counts, an ensemble's patterns are shown as 0/1 masks.
 
     Raises:
         NoFixedPointError: At a single setting that has no fixed point. Within a grid it is NaN.
@@ -56,11 +62,15 @@ def predict(
             the solver does not reach. Within a grid the latter is NaN.
     """
     require_signal(signal)
+    readout = as_readout(readout)
+    estimator, noise_var = with_defaults(readout, estimator, noise_var, snr_db)
     penalty = as_estimator(estimator)
+    if readout is not None:
+        require_covered(signal, penalty)
     if penalty is None and lam is not None:
         raise ValueError("lam is given, but the Bayes estimator has nothing to tune; leave it out")
     require_sign_in_reach(signal, penalty)
-    scale = 1.0
+    scale, operator = 1.0, None
     if not isinstance(ensemble, Ensemble):
         operator = as_operator(ensemble)
         signal = signal.at_size(operator.shape[1])
@@ -68,6 +78,8 @@ def predict(
     noise = noise_variance(noise_var, snr_db, signal.power * scale / ensemble.rate)
     weight = noise if penalty is None else checks.in_range("lam", 0 if lam is None else lam, 0)
     settings, shape = flatten(signal, penalty, ensemble, weight / scale, noise / scale)
+    if readout is not None:
+        return predict_through(readout, settings, shape, operator, scale)
     if lam is None and penalty is not None:
         settings = replace(settings, lam=optimal_lam(settings))
     optimum = settings.solve_with_limits()
@@ -102,6 +114,15 @@ def _within_reach(settings: Settings, optimum: FixedPoints, retune: bool) -> tup
         part = replace(part, lam=best_reached_lam(part))
         lams[missed], state[:, missed], mse[missed] = _within_reach(part, part.solve_with_limits(), False)
     return lams, state, mse
+
+
+def with_defaults(readout: Any, estimator: Any, *noises: Any) -> tuple[Any, Any]:
+    """The estimator and `noise_var`, which is the first of `noises`. A readout needs no noise beside it."""
+    if readout is None:
+        return "l1" if estimator is None else estimator, noises[0]
+    require_no_noise_with_counts(readout, *noises)
+    is_quiet = all(noise is None for noise in noises)
+    return "bayes" if estimator is None else estimator, 0.0 if is_quiet else noises[0]
 
 
 def require_signal(signal: Any) -> None:

@@ -121,7 +121,7 @@ class Prediction:
         """The least value of objective / (λ n). For the Bayes estimator, the mutual information over n."""
         settings = self._settings
         if settings.penalty is None:
-            return self._shaped(_information(settings, self._state))
+            return self._shaped(information(settings, self._state))
         stage, mean = self._scalar_stage, settings.source.over_channels
         misfit = mean((stage.mse - stage.slope * stage.noise) / stage.step)
         with np.errstate(all="ignore"):
@@ -172,7 +172,7 @@ class Prediction:
         rivals = np.flatnonzero(distinct & ~noiseless)
         if rivals.size:
             part = settings.select(rivals)
-            wins[rivals] = _information(part, state[:, rivals]) < _information(part, self._state[:, rivals])
+            wins[rivals] = information(part, state[:, rivals]) < information(part, self._state[:, rivals])
         return self._shaped(np.where(wins, error, np.ravel(self.mse)))
 
     @cached_property
@@ -216,7 +216,7 @@ class Prediction:
         return describe(self, "mse", "mse_db", "nmse_db", "lam")
 
 
-def _information(settings: Settings, state: np.ndarray) -> np.ndarray:
+def information(settings: Settings, state: np.ndarray) -> np.ndarray:
     """The replica formula for I(x; y) / n in nats. Of several fixed points, the least is the true one."""
 
     def compute(part: Settings, points: slice) -> np.ndarray:

@@ -1,0 +1,88 @@
+"""The linear stage behind a readout, which makes the engine generalised VAMP.
+
+The readout and the linear stage exchange expectation-consistent messages about the linear readings, just as
+the prior and the linear stage do about the signal. The readout's message is a *Gaussian equivalent*: plain
+readings with white noise, which say as much as the recorded ones (Schniter, Rangan and Fletcher, 2016; Meng,
+Wu and Zhu, 2018).
+"""
+
+import numpy as np
+
+from ..operators.resolvent import Resolvent
+from ..readouts import Readout, as_parts
+from .engine import LinearStage
+from .spectral import SpectralStage
+
+_CALIBRATION = (0.3, 3.0)  # how far the recorded values may move a cavity's variance from the believed one
+_ACCURACY = 1e-3  # of conjugate gradients
+
+
+class ReadoutStage(LinearStage):
+    """For one signal, or several that are alike in size. Complex readings have a cavity for each part.
+
+    `cavity` is the mean and the variance of each input before any reading is seen. `input_noise` is the
+    variance of the Gaussian noise that comes before the readout, or None to learn it.
+    """
+
+    damping = SpectralStage.damping
+
+    def __init__(
+        self, resolvent: Resolvent, readout: Readout, y: np.ndarray, cavity: tuple[np.ndarray, float],
+        input_noise: float | None, *, start: np.ndarray | None = None,
+    ) -> None:  # fmt: skip
+        self.readout, self._y, self._parts = readout, as_parts(y), 1 + np.iscomplexobj(y)
+        self._learns_noise, self.input_noise = input_noise is None, input_noise or 0.0
+        mean, self._power = np.broadcast_to(cavity[0], y.shape).astype(y.dtype), cavity[1]
+        self._power += float(np.mean(np.abs(mean) ** 2))
+        self._inner = SpectralStage(resolvent, *self._equivalent(mean, cavity[1]), start=start)
+        #: The equivalent readings and their noise variance, after each iteration.
+        self.history: list[tuple[np.ndarray, float]] = []
+        self._follow_inner()
+
+    def send(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._inner.send()
+
+    def receive(self, anchor: np.ndarray, variance: np.ndarray, share: float) -> np.ndarray:
+        inner = self._inner
+        self.history.append((inner.readings, inner.noise_var))
+        inner.receive(anchor, variance, share)
+        mean, believed = self._cavity()
+        shown = self._parts * self.readout.cavity_variance(
+            self._y, as_parts(mean), (believed + self.input_noise) / self._parts
+        )
+        if self._learns_noise:
+            self.input_noise = (self.input_noise + max(shown - believed, 0)) / 2
+        spread = float(np.clip(shown - self.input_noise, *np.multiply(_CALIBRATION, believed)))
+        readings, noise_var = self._equivalent(mean, spread + self.input_noise)
+        left_out = shown + self.readout.own_noise(self._y)
+        if self.readout.is_scale_free:  # nothing else holds the scale, or compares runs at one scale
+            excess = (float(np.mean(np.abs(mean) ** 2)) + spread + self.input_noise) / self._power
+            readings, noise_var, left_out = readings / excess**0.5, noise_var / excess, left_out / excess
+        change = self.damping * (readings - inner.readings)
+        inner.readings, inner.residual = inner.readings + change, inner.residual + change
+        deviation = self.damping * noise_var**0.5 + (1 - self.damping) * inner.noise_var**0.5
+        inner.noise_var = max(deviation**2, inner.floor)
+        self._follow_inner()
+        return np.full(len(anchor), left_out)
+
+    def _follow_inner(self) -> None:
+        inner = self._inner
+        self.anchor, self.variance, self.noise_var = inner.anchor, inner.variance, inner.noise_var
+
+    def _cavity(self) -> tuple[np.ndarray, float]:
+        """What the anchor and all the other readings say of each one: a fit with its leverage taken out."""
+        inner, resolvent = self._inner, self._inner.resolvent
+        operator, shift = resolvent.operator, inner.noise_var / inner.variance.mean(axis=1)
+        fitted = operator.forward(operator.backward(resolvent.solve(inner.residual, shift, None, _ACCURACY)))
+        leverage = min(float(resolvent.freedom(shift).mean()) * operator.shape[1] / operator.shape[0], 1 - 1e-12)
+        mean = inner.readings - (inner.residual - fitted) / (1 - leverage)
+        return mean, inner.noise_var * leverage / (1 - leverage)
+
+    def _equivalent(self, mean: np.ndarray, variance: float) -> tuple[np.ndarray, float]:
+        """The readings and the noise that would turn these cavities into the readout's posteriors."""
+        cavity = as_parts(mean)
+        posterior, remaining = self.readout.posterior(self._y, cavity, np.array(variance / self._parts))
+        # Even if every cavity lies deep in its bin, one reading's worth is taken to have been learned.
+        left = min(float(remaining.mean()) * self._parts / variance, 1 - 1 / cavity.size**2)
+        readings = (cavity + (posterior - cavity) / (1 - left)).view(mean.dtype)
+        return readings, variance * left / (1 - left) + self.input_noise
