@@ -20,7 +20,7 @@ NOISE_FLOOR = 1e-14
 _LEAST_SLOPE = 1e-9  # at 0 the anchor could never move again
 # As the slope nears 1 the anchor flies off. Past the first figure, it is kept within a few deviations.
 _SAFE_ONSAGER, _REACH = 49.0, 3.0
-_CLEARLY_WORSE = 1.1  # times the least left-out error so far
+CLEARLY_WORSE = 1.1  # times the least left-out error so far
 _FALLING = 0.8  # of the last noise variance
 _PROGRESS = 2e-3  # in the logarithm of the left-out error
 
@@ -110,7 +110,7 @@ class MessagePassing:
         if self.best is None:
             self.best, self._least = new, new.left_out
             return
-        old, worse = self.best, ~(new.left_out < _CLEARLY_WORSE * self._least)
+        old, worse = self.best, ~(new.left_out < CLEARLY_WORSE * self._least)
         gain = -np.mean(np.log(np.fmin(new.left_out / (self._least + TINY), 1) + TINY))
         self._stale = 0 if gain > _PROGRESS else self._stale + 1
         self._least = np.fmin(self._least, new.left_out)

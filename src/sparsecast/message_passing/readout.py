@@ -10,7 +10,7 @@ import numpy as np
 
 from ..operators.resolvent import Resolvent
 from ..readouts import Readout, as_parts
-from .engine import LinearStage
+from .engine import CLEARLY_WORSE, LinearStage
 from .spectral import SpectralStage
 
 _CALIBRATION = (0.3, 3.0)  # how far the recorded values may move a cavity's variance from the believed one
@@ -35,8 +35,8 @@ class ReadoutStage(LinearStage):
         mean, self._power = np.broadcast_to(cavity[0], y.shape).astype(y.dtype), cavity[1]
         self._power += float(np.mean(np.abs(mean) ** 2))
         self._inner = SpectralStage(resolvent, *self._equivalent(mean, cavity[1]), start=start)
-        #: The equivalent readings and their noise variance, after each iteration.
-        self.history: list[tuple[np.ndarray, float]] = []
+        #: The latest equivalent readings and their noise variance, unless a swing made them clearly worse.
+        self.best, self._least = (self._inner.readings, self._inner.noise_var), np.inf
         self._follow_inner()
 
     def send(self) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +44,6 @@ class ReadoutStage(LinearStage):
 
     def receive(self, anchor: np.ndarray, variance: np.ndarray, share: float) -> np.ndarray:
         inner = self._inner
-        self.history.append((inner.readings, inner.noise_var))
         inner.receive(anchor, variance, share)
         mean, believed = self._cavity()
         shown = self._parts * self.readout.cavity_variance(
@@ -62,6 +61,8 @@ class ReadoutStage(LinearStage):
         inner.readings, inner.residual = inner.readings + change, inner.residual + change
         deviation = self.damping * noise_var**0.5 + (1 - self.damping) * inner.noise_var**0.5
         inner.noise_var = max(deviation**2, inner.floor)
+        if left_out < CLEARLY_WORSE * self._least:
+            self.best, self._least = (inner.readings, inner.noise_var), min(self._least, left_out)
         self._follow_inner()
         return np.full(len(anchor), left_out)
 
@@ -79,10 +80,15 @@ class ReadoutStage(LinearStage):
         return mean, inner.noise_var * leverage / (1 - leverage)
 
     def _equivalent(self, mean: np.ndarray, variance: float) -> tuple[np.ndarray, float]:
-        """The readings and the noise that would turn these cavities into the readout's posteriors."""
-        cavity = as_parts(mean)
-        posterior, remaining = self.readout.posterior(self._y, cavity, np.array(variance / self._parts))
-        # Even if every cavity lies deep in its bin, one reading's worth is taken to have been learned.
-        left = min(float(remaining.mean()) * self._parts / variance, 1 - 1 / cavity.size**2)
-        readings = (cavity + (posterior - cavity) / (1 - left)).view(mean.dtype)
-        return readings, variance * left / (1 - left) + self.input_noise
+        readings, noise_var = equivalent(self.readout, self._y, mean, variance)
+        return readings, noise_var + self.input_noise
+
+
+def equivalent(readout: Readout, y: np.ndarray, mean: np.ndarray, variance: float) -> tuple[np.ndarray, float]:
+    """The readings and the white noise that would turn these cavities into the readout's posteriors."""
+    cavity = as_parts(mean)
+    each = np.array(variance * mean.size / cavity.size)
+    posterior, remaining = readout.posterior(as_parts(y), cavity, each)
+    # Even if every cavity lies deep in its bin, a little is taken to have been learned.
+    left = min(float(remaining.mean() / each), 1 - 1 / cavity.size**2)
+    return (cavity + (posterior - cavity) / (1 - left)).view(mean.dtype), variance * left / (1 - left)

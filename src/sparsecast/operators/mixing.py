@@ -28,6 +28,7 @@ _NEGLIGIBLE = 1e-3  # overlaps with less of a column's squared strength, in all,
 _ACCURACY = 1e-3  # of conjugate gradients, which is ample for these statistics
 _PROBE_ENTRIES = 2**19  # for each kind of probe, so that large operators get the fewest
 _FEWEST_PROBES, _MOST_PROBES = 8, 24
+_SAMPLED_ROWS = 16
 _COMPARED_PAIRS = 2**22  # in the search for twins: all pairs, up to 2,048 columns
 
 
@@ -87,6 +88,16 @@ def column_fault(resolvent: Resolvent, basis: Operator | None = None) -> str | N
         if twin < min(column.closest, 1):
             return f"column {index} nearly repeats another"
     return None
+
+
+def sampled_rows(operator: Operator) -> np.ndarray:
+    """A few of the rows, at random, conjugated."""
+    return to_numpy(operator.H.columns(probe_rng().permutation(operator.shape[0])[:_SAMPLED_ROWS]))
+
+
+def entries_per_row(rows: np.ndarray) -> float:
+    """The participation ratio of a typical row: n for entries of one size, and n / 3 for Gaussian ones."""
+    return float(np.median(energy(rows) ** 2 / (energy(np.abs(rows) ** 2) + TINY)))
 
 
 def _has_rows_enough(m: int, n: int) -> bool:

@@ -5,8 +5,8 @@ import numpy as np
 from .. import checks
 from .base import Readout
 
-#: No reading is expected to count less than this share of the mean, lest one stray count outweigh the rest.
-DIMMEST = 0.05
+# No reading is expected to count less than this share of the mean, lest one stray count outweigh the rest.
+_DIMMEST = 0.05
 _ROUNDING = 1e-6  # of the brightest reading, by which a fast transform may leave a dark one negative
 
 
@@ -65,7 +65,7 @@ class Poisson(Readout):
 
     def posterior(self, y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, ...]:
         """The light's cavity is taken for a gamma law, whose posterior mean is linear in the count."""
-        noise = np.maximum(self.shot_noise(mean), DIMMEST * self.own_noise(y))
+        noise = np.maximum(self.shot_noise(mean), _DIMMEST * self.own_noise(y))
         gain = variance / (variance + noise)
         return mean + gain * (self.values(y) - mean), gain * noise
 

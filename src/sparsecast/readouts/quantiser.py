@@ -19,6 +19,7 @@ _SEARCH = 5.0  # nats on either side of a guess at a variance
 _SEARCH_TOLERANCE = 0.01
 # Farther from every edge than this many deviations, a cavity lies in one bin.
 _REACH = 7.0
+_MOST_BINS = 1024  # that are each integrated over
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
 
 
@@ -72,6 +73,11 @@ class Quantiser(Readout):
     def bins(self, y: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, y, side="right")
 
+    def nearest(self, y: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The `inputs`, each moved into the bin of its recorded value."""
+        bins = self.bins(as_parts(y))
+        return np.clip(as_parts(inputs), self._ends[bins], self._ends[bins + 1]).view(inputs.dtype)
+
     def within_bins(self, y: np.ndarray, mean: np.ndarray, variance: Any) -> Truncated:
         """Each cavity within its reading's bin, in units of its own deviation."""
         bins, deviation = self.bins(y), np.sqrt(variance)
@@ -98,7 +104,8 @@ class Quantiser(Readout):
         deviation = variance**0.5
         width = max(spread / variance, 1e-12) ** 0.5  # of the means' law; all is now in cavity deviations
         ends = np.clip(self._ends / deviation, -_FAR * (1 + width), _FAR * (1 + width))
-        low, high = ends[:-1], ends[1:]
+        bins, counts = _representatives(ends, _REACH * (1 + width))
+        low, high = ends[bins], ends[bins + 1]
         # Each bin's integrand is smooth around each of its two edges, and constant in between.
         inner = np.minimum(low + _REACH, (low + high) / 2), np.maximum(high - _REACH, (low + high) / 2)
         starts, stops = np.clip(
@@ -106,8 +113,8 @@ class Quantiser(Readout):
         )[..., None]
         means = (starts + stops) / 2 + (stops - starts) / 2 * _NODES
         inside = _truncated(low[:, None] - means, high[:, None] - means)
-        weights = (stops - starts) / 2 * _WEIGHTS * np.exp(inside.log_mass + _log_density(means / width)) / width
-        deep = np.sum(ndtr(inner[1] / width) - ndtr(inner[0] / width))
+        weights = counts[:, None] * (stops - starts) / 2 * _WEIGHTS * np.exp(inside.log_mass + _log_density(means / width)) / width
+        deep = counts @ (ndtr(inner[1] / width) - ndtr(inner[0] / width))
         return float(np.sum(weights * inside.variance) + deep), float(-np.sum(weights * inside.log_mass))
 
     def __repr__(self) -> str:
@@ -156,6 +163,17 @@ def _best_reach(bits: int) -> float:
         return np.log(np.exp(inside.log_mass) @ (inside.variance + (inside.mean - middles) ** 2))
 
     return float(minimize_scalar(log_distortion, bounds=(1, 7)).x)
+
+
+def _representatives(ends: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """The bins within `reach` of 0, and how many each stands for. Of very many, neighbours are alike."""
+    first, last = np.searchsorted(ends[1:-1], [-reach, reach])
+    if last - first <= _MOST_BINS:
+        return np.arange(first, last + 1), np.ones(last + 1 - first)
+    run = (last - first) // _MOST_BINS * 2 + 1
+    middles = np.arange(first + 1 + run // 2, last - run // 2, run)
+    alone = np.r_[first, np.arange(middles[-1] + run // 2 + 1, last + 1)]
+    return np.r_[middles, alone], np.r_[np.full(middles.size, run), np.ones(alone.size)]
 
 
 def _log_density(values: np.ndarray) -> np.ndarray:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, energy, probe_rng, to_numpy, unwrap
+from ..arrays import Array, energy, unwrap
 from ..ensembles import Ensemble
 from ..ensembles.measured import NotCoveredError
 from ..operators import Operator
+from ..operators.mixing import entries_per_row, sampled_rows
 from ..penalties import Penalty
 from ..readouts import Bits, Poisson, Quantiser
 from ..signals import Empirical, Signal
@@ -28,7 +29,6 @@ Stage = Callable[[int, float], tuple[float, float]]
 _SETTLED, _MAX_ROUNDS = 1e-6, 400  # a relative change in the equivalent noise
 _CAUTION = 3.0  # as for the first root of the two other stages
 _LEAST_CAVITY = 1e-16  # of a reading's variance
-_SAMPLED_ROWS = 16
 _MAX_PEAKEDNESS = 12.0  # the kurtosis of a row's entries, up to which its reading is a sum of many
 _MAX_UNEVENNESS = 0.05  # a squared relative spread of the rows or of the light, which is worth 0.2 dB
 
@@ -161,7 +161,7 @@ def _shot_noise(readout: Poisson, settings: Settings, power: np.ndarray, operato
         if readout.background:
             raise NotCoveredError("a background's weight depends on n; give the masks in place of an ensemble")
         return _as_masks(readout, mean, ensemble)
-    rows = _sampled_rows(operator)
+    rows = sampled_rows(operator)
     noise = readout.shot_noise(mean * np.mean(operator.forward(np.ones(operator.shape[1]))).real)
     spread = power * rows.var(axis=0, ddof=1).sum()
     if source.complex or np.any(spread > _MAX_UNEVENNESS * np.maximum(readout.exposure * noise, 0) ** 2):
@@ -187,13 +187,13 @@ def require_light(is_complex: bool, means: np.ndarray, variances: np.ndarray) ->
 
 def _require_gaussian_readings(operator: Operator) -> None:
     """A quantiser sees each reading's own size, so all must have one Gaussian law about zero."""
-    (m, n), rows = operator.shape, _sampled_rows(operator)
+    (m, n), rows = operator.shape, sampled_rows(operator)
     energies, sums = energy(rows), operator.forward(np.ones(n))
     if abs(np.mean(sums)) ** 2 > (_MAX_UNEVENNESS + 16 / m) * energies.mean():
         fault = "its rows share a mean, so all readings move together across the bins"
     elif energies.var() > (_MAX_UNEVENNESS + 6 / n) * energies.mean() ** 2:
         fault = "its rows differ in strength"
-    elif np.median(n * energy(np.abs(rows) ** 2) / energies**2) > _MAX_PEAKEDNESS:
+    elif n > _MAX_PEAKEDNESS * entries_per_row(rows):
         fault = "each row reads only a few entries"
     else:
         return
@@ -201,7 +201,3 @@ def _require_gaussian_readings(operator: Operator) -> None:
         f"with a quantiser, the theory does not cover this matrix: {fault}. "
         "Measure its error with sparsecast.simulate, which takes any matrix"
     )
-
-
-def _sampled_rows(operator: Operator) -> np.ndarray:
-    return to_numpy(operator.H.columns(probe_rng().permutation(operator.shape[0])[:_SAMPLED_ROWS]))

@@ -1,0 +1,27 @@
+"""Readings that each have a noise of their own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...operators.core import Matrix, Product
+from ...operators.pieces import Diagonal
+from ..task import Task
+
+
+def unevenness(noise: np.ndarray) -> float:
+    """By what factor the right weights would cut the noise in the readings' mean."""
+    return float(np.mean(noise) * np.mean(1 / noise))
+
+
+def whitened(task: Task, readings: np.ndarray, noise: np.ndarray, units: np.ndarray | None = None) -> Task:
+    """The task with its rows weighted to make `noise` even, and its unknowns in `units` of their own."""
+    operator, typical = task.operator, 1 / float(np.mean(1 / noise))
+    weights = np.sqrt(typical / noise)
+    if operator.is_dense:
+        weighted = Matrix(weights[:, None] * operator.matrix * (1 if units is None else units))
+    else:
+        weighted = Product(Diagonal(weights), operator if units is None else Product(operator, Diagonal(units)))
+    weighted.sides, weighted.support = operator.sides, operator.support
+    weighted.reading_groups = operator.reading_groups
+    return replace(task, operator=weighted, readings=readings * weights, noise_var=typical)
