@@ -17,6 +17,7 @@ from .answer import Answer
 from .choice import choose
 from .error import Error, assess
 from .priors import Function, InBasis, Prior, Transposed, named
+from .readout import through_readout
 from .result import Recovery, TooFewReadingsWarning
 from .task import Task
 
@@ -37,6 +38,7 @@ def recover(
     nonnegative: bool = False,
     real: bool = False,
     denoiser: Prior | Callable[[np.ndarray, float], np.ndarray] | None = None,
+    readout: Any = None,
     progress: bool | None = False,
 ) -> Recovery:
     """The best estimate of the signal, with the noise, the prior and the basis all learned from the data.
@@ -53,6 +55,7 @@ def recover(
         nonnegative: The signal has no negative entries.
         real: The signal is real although the readings are complex, so both their parts count.
         denoiser: Your own prior: a `Prior`, or a function of a noisy signal and the noise's deviation.
+        readout: A `Quantiser`, if y gives each reading's bin, or `"poisson"` or a `Poisson` for counts.
         progress: Show on stderr what is being tried. `None` shows it only on a terminal.
 
     Warns:
@@ -78,9 +81,12 @@ def recover(
         if task.resolvent.typical == 0:
             raise ValueError("A is all zeros, so the readings say nothing of the signal")
         posed, priors = _with_priors(task, basis, denoiser, by_columns)
-        answer = choose(posed, priors)
-        report("judging the error")
-        error = assess(answer)
+        if readout is not None:
+            answer, error = through_readout(readout, posed, priors, is_split=parts > 1)
+        else:
+            answer = choose(posed, priors)
+            report("judging the error")
+            error = assess(answer)
     x = posed.signals(answer.x)
     x = np.maximum(x, 0) if nonnegative else x
     x = x if operator.support is None else x * operator.support

@@ -1,10 +1,11 @@
 """Recovery through a readout, by way of a Gaussian equivalent that every prior and method can take."""
 
 from copy import copy
+from typing import Any
 
 import numpy as np
 
-from ...readouts import Bits, Poisson, Quantiser
+from ...readouts import Bits, Poisson, as_readout, require_no_noise_with_counts
 from ..answer import Answer
 from ..error import Error
 from ..priors import Prior
@@ -16,12 +17,15 @@ __all__ = ["through_readout"]
 
 
 def through_readout(
-    readout: Quantiser | Bits | Poisson, task: Task, priors: list[Prior]
+    choice: Any, task: Task, priors: list[Prior], *, is_split: bool = False
 ) -> tuple[Answer, Error]:
-    """The answer and its error, for a task whose readings are what `readout` recorded.
+    """The answer and its error, for a task whose readings are what the chosen readout recorded.
 
-    Signals are taken one at a time, since a readout costs each a different noise.
+    Signals are taken one at a time, since a readout costs each a different noise. With `is_split`,
+    the readings are the parts of complex ones.
     """
+    readout = as_readout(choice)
+    require_no_noise_with_counts(readout, task.noise_var)
     if isinstance(readout, Bits):
         raise ValueError(
             f"readout is {readout}, which has no range; give the instrument's own Quantiser(edges), "
@@ -29,12 +33,15 @@ def through_readout(
         )
     singles = [task.with_readings(row[None], task.noise_var) for row in task.readings]
     if isinstance(readout, Poisson):
-        readout.require_counts(task.readings)
+        readout.require_counts(task.readings + 0j if is_split else task.readings)
         answers, errors = zip(*(from_counts(readout, own, priors) for own in singles), strict=True)
     else:
+        assert readout is not None
         answers, errors = zip(*(from_bins(readout, own, priors) for own in singles), strict=True)
     names = [answer.leader.prior.name for answer in answers]
     whole = copy(answers[names.index(max(names, key=names.count))])
     whole.x = np.vstack([answer.x for answer in answers])
     whole.noise_var = float(np.mean([answer.noise_var for answer in answers]))
+    whole.leader = copy(whole.leader)
+    whole.leader.description += f", from {readout.description}"
     return whole, Error(*map(np.concatenate, zip(*errors, strict=True)))

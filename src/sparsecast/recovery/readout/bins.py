@@ -114,9 +114,11 @@ def _from_bin_means(
 def _bin_means(quantiser: Quantiser, y: np.ndarray, cavities: Cavities) -> tuple[np.ndarray, np.ndarray]:
     """Each reading's mean and variance within its bin."""
     parts, recorded = 1 + np.iscomplexobj(y), as_parts(y)
-    means, variances = quantiser.posterior(
-        recorded, as_parts(cavities.mean), np.repeat(cavities.variance / parts, parts)
-    )
+    spread = cavities.variance
+    if not cavities.is_by_frequency and quantiser.edges.size > 1:
+        # A picture is seldom Gaussian, and a wide law that fills its outer bins would put them too far out.
+        spread = np.minimum(spread, np.mean(np.abs(quantiser.read(y) - cavities.mean) ** 2))
+    means, variances = quantiser.posterior(recorded, as_parts(cavities.mean), np.repeat(spread / parts, parts))
     if not cavities.is_by_frequency:
         bins, edges = quantiser.bins(recorded), quantiser.edges
         counts = np.bincount(bins.ravel(), minlength=edges.size + 1)
