@@ -1,6 +1,6 @@
 """What `solve` and `recover` share: reading a matrix and its readings, and reporting the signal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +73,12 @@ class Job:
         guess = paths.read_signals(source, self.sides, self.order, self.colour)
         columns = guess.reshape(self.A.shape[1], -1, order=self.order)
         return columns[:, 0] if columns.shape[1] == 1 else columns
+
+    def with_truth_at_scale_of(self, x: Any) -> "Job":
+        """For an estimate whose scale is arbitrary, which is then judged at its best."""
+        axes, x = tuple(range(len(self.sides))), self._shaped(x)
+        overlap = abs((x.conj() * self.truth).real.sum(axes))
+        return replace(self, truth=self.truth * (abs(x) ** 2).sum(axes) / overlap) if overlap.all() else self
 
     def _shaped(self, x: Any) -> Any:
         """With a last axis over the signals, even for one."""

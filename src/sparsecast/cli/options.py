@@ -52,7 +52,26 @@ Colour = Annotated[
 SampleRate = Annotated[
     int | None, Option(min=1, metavar="HZ", help="For .wav output. By default, that of the .wav input.")
 ]
-Estimator = Annotated[Literal["l1", "l2", "l0", "elastic-net", "bayes"], Option(help="How x is estimated.")]
+Estimator = Annotated[
+    Literal["l1", "l2", "l0", "elastic-net", "bayes"] | None,
+    Option(help="How x is estimated. By default l1, or with a readout bayes."),
+]
+Readout = Annotated[
+    str | None,
+    Option(
+        metavar="EDGES|poisson", help="A quantiser's edges, as 0 or -1,0,1 or -3:3:7; or poisson for counts."
+    ),
+]
+Bits = Annotated[
+    str | None, Option(metavar="NUMBER", help="Quantise to so many bits, over a range that suits.")
+]
+Exposure = Annotated[
+    str | None, Option(metavar="NUMBER", help="The readings are counts, with this mean for each unit of A x.")
+]
+Background = Annotated[float, Option(help="For counts, the mean count in the dark.")]
+Nonzero = Annotated[
+    str | None, Option(metavar="LIST", help="The non-zeros' values, equally likely. By default, Gaussian.")
+]
 
 
 def numbers(name: str, text: str) -> list[float]:
@@ -91,10 +110,14 @@ def signal_model(
     basis: str | None,
     complex_: bool,
     colour: bool = False,
+    nonzero: str | None = None,
 ) -> Any:
     from ..checks import exactly_one
 
     given = exactly_one(**{"--density": density, "--blocks": blocks, "--example": examples or None})
+    values = None if nonzero is None else numbers("nonzero", nonzero)
+    if examples and values:
+        raise ValueError("--nonzero is for --density and --blocks; an example has values of its own")
     if examples:
         return sc.Empirical(
             [one for example in examples for one in paths.read_examples(example, colour)], basis
@@ -102,8 +125,8 @@ def signal_model(
     if basis not in (None, "identity"):
         raise ValueError(f"--basis is for --example; with {given} the signal itself is sparse")
     if blocks is not None:
-        return sc.Blocks([sc.Sparse(own, complex=complex_) for own in numbers("blocks", blocks)])
-    return sc.Sparse(density, complex=complex_)
+        return sc.Blocks([sc.Sparse(own, values, complex=complex_) for own in numbers("blocks", blocks)])
+    return sc.Sparse(density, values, complex=complex_)
 
 
 def ensemble_model(name: str, point: dict[str, Any], signal: Any, matrix: Any) -> Any:
@@ -126,7 +149,24 @@ def ensemble_model(name: str, point: dict[str, Any], signal: Any, matrix: Any) -
     return kind(rate, complex=complex_)
 
 
-def penalty_model(name: str, l1_ratio: float = 0.5, nonnegative: bool = False, weights: Any = None) -> Any:
+def readout_model(text: str | None, point: dict[str, Any], background: float = 0.0) -> Any:
+    """From --readout, and any --bits or --exposure in `point`."""
+    counts = text == "poisson" or "exposure" in point or background != 0
+    edges = text not in (None, "poisson")
+    if counts + edges + ("bits" in point) > 1:
+        raise ValueError("give one readout: --readout with edges, or --bits, or counts with --exposure")
+    if counts:
+        return sc.Poisson(point.get("exposure", 1.0), background)
+    if "bits" in point:
+        if point["bits"] % 1:
+            raise ValueError(f"--bits is {point['bits']:g}; it must be a whole number")
+        return sc.Bits(int(point["bits"]))
+    return sc.Quantiser(numbers("readout", text)) if text is not None else None
+
+
+def penalty_model(
+    name: str | None, l1_ratio: float = 0.5, nonnegative: bool = False, weights: Any = None
+) -> Any:
     if name == "elastic-net":
         return sc.ElasticNet(l1_ratio, weights=weights, nonnegative=nonnegative)
     if name in ("l1", "l0"):

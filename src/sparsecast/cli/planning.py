@@ -19,6 +19,7 @@ def plan(
     n: Annotated[int | None, Option("--n", help="The signal's length. By default, the example's.")] = None,
     density: options.Density = None,
     blocks: options.Blocks = None,
+    nonzero: options.Nonzero = None,
     examples: options.Examples = None,
     basis: options.Basis = None,
     complex_: options.Complex = False,
@@ -33,9 +34,16 @@ def plan(
         str | None,
         Option(metavar="NUMBER", help="A reading's noise variance through ±1 patterns or 0/1 masks."),
     ] = None,
+    readout: options.Readout = None,
+    bits: options.Bits = None,
+    exposure: options.Exposure = None,
+    background: options.Background = 0.0,
     estimator: Annotated[
-        Literal["l1", "recover"], Option(help="recover needs fewer readings, and takes longer to plan for.")
-    ] = "l1",
+        Literal["l1", "recover"] | None,
+        Option(
+            help="By default l1. recover needs fewer readings, takes longer to plan for, and serves readouts."
+        ),
+    ] = None,
     confidence: Annotated[float, Option(help="The share of draws that must meet the target.")] = 0.9,
     patterns: Annotated[
         Literal["any", "binary", "masks", "kspace", "lines"],
@@ -70,18 +78,25 @@ def plan(
       sparsecast plan --example ecg.csv --n 1024 --target-nmse-db -20 --snr-db 30 --out design.npz
       sparsecast plan --example photo.png --target-nmse-db -15 --snr-db 30 --patterns masks --export masks.tif
       sparsecast plan --example photo.png --measurements 400 --snr-db 30 --estimator recover --plot plan.png
+      sparsecast plan --density 0.05 --n 1000 --target-nmse-db -15 --bits 1,2,4
       sparsecast plan --density 0.05 --n 1000 --target-nmse-db -20 --measurements 400
     """
     paths.check_outputs(examples or [], design=out, export=export, schedule=schedule, plot=plot)
     points, swept = options.sweep(
+        bits=bits,
+        exposure=exposure,
         density=density,
         target_nmse_db=target_nmse_db,
         snr_db=snr_db,
         noise_var=noise_var,
         detector_var=detector_var,
     )
-    has_signal, has_noise = bool(density or blocks or examples), bool(snr_db or noise_var or detector_var)
+    has_readout = options.readout_model(readout, points[0], background) is not None
+    has_signal = bool(density or blocks or examples)
+    has_noise = bool(snr_db or noise_var or detector_var or has_readout)
     is_converse = measurements is not None and not (has_signal and has_noise and target_nmse_db is None)
+    if is_converse and has_readout:
+        raise ValueError("with a readout, give a signal, and either --target-nmse-db or --measurements")
     if is_converse:
         report.require_sweep(plot, swept)
     if (out or export or schedule) and (swept or is_converse):
@@ -95,16 +110,21 @@ def plan(
     shared: dict[str, Any] = {"estimator": estimator, "confidence": confidence, "patterns": patterns}
     rows = []
     for point in points:
-        asked: dict[str, Any] = {name: value for name, value in point.items() if name != "density"} | shared
+        asked: dict[str, Any] = shared | {
+            name: value for name, value in point.items() if name not in ("density", "bits", "exposure")
+        }
         with report.working("planning"):
             if measurements is not None and n is not None and not has_signal:
                 rows.append(point | {"max_density": sc.max_density(n, measurements, **asked)})
                 continue
-            signal = options.signal_model(point.get("density"), blocks, examples, basis, complex_, colour)
+            signal = options.signal_model(
+                point.get("density"), blocks, examples, basis, complex_, colour, nonzero
+            )
             if not is_converse:
                 asked |= {"sampling": sampling, "measurements": measurements}
+                asked["readout"] = options.readout_model(readout, point, background)
                 design = _design(signal, n, seed, asked, may_fail=bool(swept))
-                rows.append(point | _facts(design))
+                rows.append(point | _facts(design) | (_readout_facts(design) if bits else {}))
             elif measurements is None or set(asked) - set(shared) != {"target_nmse_db"}:
                 raise ValueError(
                     "with --measurements, give a noise level to plan for that budget, or --target-nmse-db "
@@ -180,6 +200,12 @@ def _facts(design: Any) -> report.Row:
     }
 
 
+def _readout_facts(design: Any) -> report.Row:
+    """Where the planned quantiser's edges lie. Those in between are evenly spaced."""
+    edges = [None] if design is None else design.readout.edges
+    return {"lowest_edge": edges[0], "highest_edge": edges[-1]}
+
+
 def _save(design: Any, out: Path | None, export: Path | None, schedule: Path | None, rates: set[int]) -> None:
     from ..files.atomic import add_to_archive
     from ..files.writing import write_rows
@@ -245,7 +271,7 @@ def measure(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Make the noisy readings that an instrument would.
+    """Make the noisy readings that an instrument would, through the design's readout if it has one.
 
     \b
     Examples:
@@ -262,8 +288,10 @@ def measure(
     if noise_var is None and planned is None:
         raise ValueError("a matrix has no planned noise; give --noise-var, which may be 0")
     variance, y = planned.noise_var if noise_var is None else noise_var, A @ x
-    noise = standard_normal(np.random.default_rng(seed), y.shape, np.iscomplexobj(y))
+    rng = np.random.default_rng(seed)
+    y = y + variance**0.5 * standard_normal(rng, y.shape, np.iscomplexobj(y))
+    y = planned.readout.read(y, rng) if planned and planned.readout else y
     sample_rate = paths.sample_rate(sample_rate, [signal if paths.suffix(signal) == ".wav" else design], out)
-    sc.files.write(out, (y + variance**0.5 * noise).squeeze(), name="y", sample_rate=sample_rate)
+    sc.files.write(out, y.squeeze(), name="y", sample_rate=sample_rate)
     report.print_rows([{"measurements": len(y), "noise_var": variance}], as_json)
     report.note(f"saved {out}")

@@ -164,6 +164,11 @@ def recover(
     order: Order = "C",
     basis: Annotated[str, Option(metavar="NAME", help="auto, identity, local, dct, or a wavelet.")] = "auto",
     noise_var: Annotated[float | None, Option(help="The variance of a reading's noise, if known.")] = None,
+    readout: options.Readout = None,
+    exposure: Annotated[
+        float | None, Option(help="The readings are counts, so many to a unit of A x.")
+    ] = None,
+    background: options.Background = 0.0,
     nonnegative: options.Nonnegative = False,
     real: Real = False,
     missing: Missing = False,
@@ -200,14 +205,19 @@ def recover(
         missing=missing,
     )
     design = job.design if basis == "auto" else None
+    recording = options.readout_model(readout, {} if exposure is None else {"exposure": exposure}, background)
+    recording = recording or (job.design and job.design.readout)
     with report.working("recovering"):
-        if design and design.weights is not None and design.basis == "identity":
+        if not recording and design and design.weights is not None and design.basis == "identity":
             result = design.solve(job.A, job.y)  # the plan counted on a block pattern, which only it knows
         else:
             result = sc.recover(
                 job.A, job.y, shape=job.sides, order=job.order, noise_var=noise_var, nonnegative=nonnegative,
                 real=real, basis=design.basis if design and design.penalty is None else basis,
+                readout=recording,
             )  # fmt: skip
+    if recording and recording.is_scale_free and job.truth is not None:
+        job = job.with_truth_at_scale_of(result.x)
     job.finish(result, out, plot, as_json)
     if intervals:
         if not isinstance(result, sc.Recovery):

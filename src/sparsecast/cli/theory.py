@@ -1,5 +1,6 @@
 """`predict` and `simulate`."""
 
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,11 +11,13 @@ import sparsecast as sc
 from . import options, paths, report
 
 _FIELDS = ("lam", "mse", "mse_db", "nmse_db", "support_fraction", "stable")
+_READOUT_FIELDS = ("equivalent_noise_var", "mse", "mse_db", "nmse_db")
 
 
 def predict(
     density: options.Density = None,
     blocks: options.Blocks = None,
+    nonzero: options.Nonzero = None,
     examples: options.Examples = None,
     basis: options.Basis = None,
     complex_: options.Complex = False,
@@ -24,7 +27,11 @@ def predict(
     matrix: options.Matrix = None,
     noise_var: options.NoiseVar = None,
     snr_db: options.SnrDb = None,
-    estimator: options.Estimator = "l1",
+    readout: options.Readout = None,
+    bits: options.Bits = None,
+    exposure: options.Exposure = None,
+    background: options.Background = 0.0,
+    estimator: options.Estimator = None,
     l1_ratio: options.L1Ratio = 0.5,
     lam: Annotated[
         str | None, Option(metavar="NUMBER", help="The penalty's weight. By default, the best.")
@@ -43,33 +50,39 @@ def predict(
     Examples:
       sparsecast predict --density 0.1 --rate 0.5 --snr-db 20
       sparsecast predict --example ecg.csv --ensemble row-orthogonal --rate 0.2:0.8:7 --snr-db 30 --plot p.png
+      sparsecast predict --density 0.1 --rate 0.5 --bits 1:6:6
       sparsecast predict --density 0.05:0.5:10 --critical-rate
     """
     import numpy as np
 
     paths.check_outputs([*(examples or []), matrix], plot=plot)
     points, swept = options.sweep(
-        density=density, kappa=kappa, noise_var=noise_var, snr_db=snr_db, rate=rate, lam=lam
-    )
+        bits=bits, exposure=exposure, density=density, kappa=kappa, noise_var=noise_var, snr_db=snr_db,
+        rate=rate, lam=lam,
+    )  # fmt: skip
     report.require_sweep(plot, swept)
-    grid: dict[str, Any] = {name: np.array([point[name] for point in points]) for name in swept}
-    grid = points[0] | grid
-    signal = options.signal_model(grid.get("density"), blocks, examples, basis, complex_)
-    penalty = options.penalty_model(estimator, l1_ratio)
-    if critical_rate:
-        _require_noiseless(grid, matrix)
-        kind = options.ensemble_model(ensemble, grid | {"rate": 1}, signal, None)
-        fields = {"critical_rate": sc.critical_rate(signal, estimator=penalty, ensemble=kind)}
-    else:
-        kind = options.ensemble_model(
-            ensemble, grid, signal, paths.read_matrix(matrix)[0] if matrix else None
-        )
-        settings = {name: grid.get(name) for name in ("noise_var", "snr_db", "lam")}
-        prediction = sc.predict(signal, kind, estimator=penalty, **settings)
-        fields = {name: getattr(prediction, name) for name in _FIELDS}
-    rows = [
-        point | {name: np.ravel(own)[at] for name, own in fields.items()} for at, point in enumerate(points)
-    ]
+    penalty, rows = options.penalty_model(estimator, l1_ratio), []
+    A = paths.read_matrix(matrix)[0] if matrix and not critical_rate else None
+    # All else broadcasts, so one call serves each readout.
+    for _, group in groupby(points, lambda point: (point.get("bits"), point.get("exposure"))):
+        alike = list(group)
+        varying = [name for name in swept if name not in ("bits", "exposure")]
+        grid: dict[str, Any] = alike[0] | {name: np.array([own[name] for own in alike]) for name in varying}
+        signal = options.signal_model(grid.get("density"), blocks, examples, basis, complex_, nonzero=nonzero)
+        recording = options.readout_model(readout, grid, background)
+        if critical_rate:
+            _require_noiseless(grid, matrix, recording)
+            kind = options.ensemble_model(ensemble, grid | {"rate": 1}, signal, None)
+            fields = {"critical_rate": sc.critical_rate(signal, estimator=penalty or "l1", ensemble=kind)}
+        else:
+            kind = options.ensemble_model(ensemble, grid, signal, A)
+            settings = {name: grid.get(name) for name in ("noise_var", "snr_db", "lam")}
+            prediction = sc.predict(signal, kind, estimator=penalty, readout=recording, **settings)
+            fields = {name: getattr(prediction, name) for name in (_READOUT_FIELDS if recording else _FIELDS)}
+        rows += [
+            point | {name: np.ravel(own)[at] for name, own in fields.items()}
+            for at, point in enumerate(alike)
+        ]
     report.print_rows(rows, as_json)
     if plot:
         report.plot_sweep(plot, rows, swept, {"critical_rate" if critical_rate else "nmse_db": False})
@@ -79,6 +92,7 @@ def simulate(
     n: Annotated[str | None, Option("--n", metavar="NUMBER", help="The signal's length.")] = None,
     density: options.Density = None,
     blocks: options.Blocks = None,
+    nonzero: options.Nonzero = None,
     examples: options.Examples = None,
     basis: options.Basis = None,
     complex_: options.Complex = False,
@@ -88,7 +102,11 @@ def simulate(
     matrix: options.Matrix = None,
     noise_var: options.NoiseVar = None,
     snr_db: options.SnrDb = None,
-    estimator: options.Estimator = "l1",
+    readout: options.Readout = None,
+    bits: options.Bits = None,
+    exposure: options.Exposure = None,
+    background: options.Background = 0.0,
+    estimator: options.Estimator = None,
     l1_ratio: options.L1Ratio = 0.5,
     lam: Annotated[
         str | None, Option(metavar="NUMBER", help="The penalty's weight, or 'oracle'. By default, the best.")
@@ -117,8 +135,8 @@ def simulate(
     paths.check_outputs([*(examples or []), matrix], plot=plot, checkpoint=checkpoint)
     fixed_lam = lam if lam == "oracle" else None
     points, swept = options.sweep(
-        density=density, kappa=kappa, noise_var=noise_var, snr_db=snr_db, rate=rate, n=n,
-        lam=None if fixed_lam else lam,
+        bits=bits, exposure=exposure, density=density, kappa=kappa, noise_var=noise_var, snr_db=snr_db,
+        rate=rate, n=n, lam=None if fixed_lam else lam,
     )  # fmt: skip
     report.require_sweep(plot, swept)
     if n is None and (matrix is None or critical_rate):
@@ -126,7 +144,10 @@ def simulate(
     A, rows = paths.read_matrix(matrix)[0] if matrix else None, []
     with options.executor(scheduler) as executor:
         for at, point in enumerate(points, 1):
-            signal = options.signal_model(point.get("density"), blocks, examples, basis, complex_)
+            signal = options.signal_model(
+                point.get("density"), blocks, examples, basis, complex_, nonzero=nonzero
+            )
+            recording = options.readout_model(readout, point, background)
             size: Any = round(point["n"]) if n else None
             own_file = checkpoint.with_stem(f"{checkpoint.stem}-{at}") if checkpoint and swept else checkpoint
             run: dict[str, Any] = {
@@ -136,7 +157,7 @@ def simulate(
                 "checkpoint": own_file,
             }
             if critical_rate:
-                _require_noiseless(point, matrix)
+                _require_noiseless(point, matrix, recording)
                 kind = options.ensemble_model(ensemble, point | {"rate": 1}, signal, None)
                 found = sc.simulate_critical_rate(signal, size, ensemble=kind, **run)
                 row = {"n": size, "critical_rate": found.rate, "stderr": found.stderr}
@@ -146,7 +167,12 @@ def simulate(
                 run |= {"lam": point.get("lam", fixed_lam), "target_nmse_db": target_nmse_db}
                 kind = options.ensemble_model(ensemble, point, signal, A)
                 result = sc.simulate(
-                    signal, kind, size, estimator=options.penalty_model(estimator, l1_ratio), **run
+                    signal,
+                    kind,
+                    size,
+                    estimator=options.penalty_model(estimator, l1_ratio),
+                    readout=recording,
+                    **run,
                 )
                 row = {name: getattr(result, name) for name in ("n", "lam", "mse", "mse_stderr", "nmse_db")}
                 row["predicted_nmse_db"] = result.prediction and result.prediction.nmse_db
@@ -161,8 +187,8 @@ def simulate(
         report.plot_sweep(plot, rows, swept, {measured: True, predicted: False})
 
 
-def _require_noiseless(point: dict[str, Any], matrix: str | None) -> None:
-    if matrix or point.keys() & {"rate", "noise_var", "snr_db", "lam"}:
+def _require_noiseless(point: dict[str, Any], matrix: str | None, readout: Any) -> None:
+    if matrix or readout or point.keys() & {"rate", "noise_var", "snr_db", "lam"}:
         raise ValueError(
-            "--critical-rate finds the rate with no noise; leave out the rate, matrix, noise and lam"
+            "--critical-rate finds the rate with no noise; leave out the rate, matrix, noise, readout and lam"
         )

@@ -12,8 +12,6 @@ from .base import Ensemble, ScalarStage, haar_rows
 class Truncated(Ensemble):
     """Rows of a Haar matrix, with the share `kept` of its columns, as in a padded Hadamard operator."""
 
-    max_rate = 1.0
-
     def __init__(self, rate: Any, kept: float, *, complex: bool = False) -> None:
         super().__init__(rate, complex=complex)
         self.kept = checks.number("kept", kept, 0, 1, open_low=True)

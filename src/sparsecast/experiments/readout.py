@@ -13,7 +13,11 @@ _DRAWS = 64  # of the signal, whose readings set a quantiser's range or show tha
 
 
 def fitted(
-    readout: Quantiser | Bits | Poisson, signal: Signal, ensemble: Ensemble | Operator, n: int, noise_var: float
+    readout: Quantiser | Bits | Poisson,
+    signal: Signal,
+    ensemble: Ensemble | Operator,
+    n: int,
+    noise_var: float,
 ) -> Readout:
     """The readout with its range set, once it is seen to suit the readings."""
     if isinstance(ensemble, Ensemble):  # `predict` has checked the light

@@ -182,7 +182,12 @@ def _estimator(
         lam = checks.number("lam", lam, 0)
     try:
         prediction = predict(
-            signal, ensemble, noise_var=noise_var, estimator=estimator, lam=None if is_oracle else lam, readout=readout
+            signal,
+            ensemble,
+            noise_var=noise_var,
+            estimator=estimator,
+            lam=None if is_oracle else lam,
+            readout=readout,
         )
     except (NotCoveredError, NoFixedPointError) as error:
         if penalty is not None and lam is None:

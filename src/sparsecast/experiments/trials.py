@@ -16,7 +16,12 @@ FARTHEST_DB = 300.0  # beyond rounding, and finite so that levels can be average
 
 
 def squared_errors(
-    operator: Operator, truth: np.ndarray, noise_var: float, estimator: Estimator, rng: np.random.Generator, readout: Readout | None = None
+    operator: Operator,
+    truth: np.ndarray,
+    noise_var: float,
+    estimator: Estimator,
+    rng: np.random.Generator,
+    readout: Readout | None = None,
 ) -> np.ndarray:
     """The mean squared error for each row of `truth`."""
     clean = operator.forward(truth)

@@ -5,4 +5,12 @@ from .engine import Denoiser, Estimate, LinearStage, MessagePassing
 from .readout import ReadoutStage
 from .spectral import SpectralStage
 
-__all__ = ["Denoiser", "DenseStage", "Estimate", "LinearStage", "MessagePassing", "ReadoutStage", "SpectralStage"]
+__all__ = [
+    "Denoiser",
+    "DenseStage",
+    "Estimate",
+    "LinearStage",
+    "MessagePassing",
+    "ReadoutStage",
+    "SpectralStage",
+]

@@ -75,7 +75,9 @@ class ReadoutStage(LinearStage):
         inner, resolvent = self._inner, self._inner.resolvent
         operator, shift = resolvent.operator, inner.noise_var / inner.variance.mean(axis=1)
         fitted = operator.forward(operator.backward(resolvent.solve(inner.residual, shift, None, _ACCURACY)))
-        leverage = min(float(resolvent.freedom(shift).mean()) * operator.shape[1] / operator.shape[0], 1 - 1e-12)
+        leverage = min(
+            float(resolvent.freedom(shift).mean()) * operator.shape[1] / operator.shape[0], 1 - 1e-12
+        )
         mean = inner.readings - (inner.residual - fitted) / (1 - leverage)
         return mean, inner.noise_var * leverage / (1 - leverage)
 
@@ -84,7 +86,9 @@ class ReadoutStage(LinearStage):
         return readings, noise_var + self.input_noise
 
 
-def equivalent(readout: Readout, y: np.ndarray, mean: np.ndarray, variance: float) -> tuple[np.ndarray, float]:
+def equivalent(
+    readout: Readout, y: np.ndarray, mean: np.ndarray, variance: float
+) -> tuple[np.ndarray, float]:
     """The readings and the white noise that would turn these cavities into the readout's posteriors."""
     cavity = as_parts(mean)
     each = np.array(variance * mean.size / cavity.size)

@@ -8,8 +8,9 @@ import numpy as np
 
 from .. import checks
 from ..penalties import L0, Penalty
+from ..readouts import Bits, Poisson, Quantiser, as_readout
 from ..signals import Blocks, Empirical, Signal
-from ..theory.predict import as_estimator, noise_variance, require_sign_in_reach
+from ..theory.predict import as_estimator, noise_variance, require_sign_in_reach, with_defaults
 
 MAX_LENGTH = 2**24
 PATTERNS = ("any", "binary", "masks", "kspace", "lines")
@@ -37,6 +38,7 @@ class Brief:
     patterns: str
     sampling: str
     budget: int | None
+    readout: Quantiser | Bits | Poisson | None = None
 
     least_count = _LEAST_READINGS
 
@@ -61,7 +63,7 @@ class Brief:
 
     def darks(self, m: int) -> int:
         """How many of `m` readings have every pixel off."""
-        has_room = self.patterns == "masks" and m > 2 * _LEAST_READINGS
+        has_room = self.patterns == "masks" and m > 2 * _LEAST_READINGS and self.readout is None
         return int(np.clip(m // _READINGS_PER_DARK, 1, _MOST_DARKS)) * has_room
 
     def complements(self, m: int) -> int:
@@ -74,7 +76,9 @@ class Brief:
 
     @property
     def most_count(self) -> int:
-        """The readings of a complete design."""
+        """The readings of a complete design. Through a readout, more than n still gain."""
+        if self.readout is not None and self.patterns != "lines":
+            return _MOST_REPEATS * self.n
         return next(m for m in itertools.count(self.n) if m - self.darks(m) >= self.n)
 
     @property
@@ -101,7 +105,13 @@ class Brief:
 def checked_brief(
     signal: Any, n: Any, target_nmse_db: Any, noises: dict[str, Any],
     estimator: Any, confidence: Any, patterns: Any, sampling: Any = "random", budget: Any = None,
+    readout: Any = None,
 ) -> Brief:  # fmt: skip
+    readout = as_readout(readout)
+    others = [value for name, value in noises.items() if name != "noise_var"]
+    estimator, noise_var = with_defaults(readout, estimator, noises.get("noise_var"), *others)
+    if readout is not None:
+        noises, patterns = noises | {"noise_var": noise_var}, _patterns_for(readout, patterns)
     if not isinstance(signal, Signal):
         signal = Empirical(signal)
     if n is None and isinstance(signal, Empirical):
@@ -125,12 +135,15 @@ def checked_brief(
                 f"target_nmse_db is {target_nmse_db:g}; it must be negative, down to -100: "
                 "-20 asks for an error with 1% of the signal's power"
             )
-    elif noise[0] == "snr_db" or noise[1] > 0:
+    elif noise[0] == "snr_db" or noise[1] > 0 or readout is not None:
+        cause = "noise" if readout is None else "a readout"
         raise ValueError(
-            "noise rules out exact recovery, so give target_nmse_db, such as -20, or measurements"
+            f"{cause} rules out exact recovery, so give target_nmse_db, such as -20, or measurements"
         )
     is_recover = isinstance(estimator, str) and estimator in ("recover", "bayes")
     penalty = None if is_recover else as_estimator(estimator, also="'recover'")
+    if readout is not None and penalty is not None:
+        raise ValueError("only recover takes a readout, so leave estimator out")
     if isinstance(penalty, L0):
         raise ValueError("estimator is l0, whose theory is no promise about any solver; use 'recover'")
     if getattr(signal, "basis_was_given", False):
@@ -142,4 +155,12 @@ def checked_brief(
         checks.one_of("patterns", patterns, PATTERNS),
         checks.one_of("sampling", sampling, SAMPLINGS),
     )
-    return Brief(signal, n, target_nmse_db, noise, penalty, confidence, patterns, sampling, budget)
+    return Brief(signal, n, target_nmse_db, noise, penalty, confidence, patterns, sampling, budget, readout)
+
+
+def _patterns_for(readout: Quantiser | Bits | Poisson, patterns: Any) -> Any:
+    if not isinstance(readout, Poisson):
+        return patterns
+    if patterns not in ("any", "masks"):
+        raise ValueError(f"patterns is {patterns!r}, but counts need light, which only 'masks' let through")
+    return "masks"

@@ -15,6 +15,7 @@ from ..operators import Operator
 from ..parallel import as_worker, one_blas_thread, thread_map
 from ..recovery.choice import choose
 from ..recovery.priors import named
+from ..recovery.readout import through_readout
 from ..recovery.task import Task
 from ..signals import Empirical
 from .brief import Brief
@@ -137,13 +138,23 @@ class Calibration:
                 if design.penalty:
                     return design.solve(operator, readings.T, tol=_TOLERANCE).x.T
                 task = Task(operator, readings, design.shape)
-                found = choose(task, named(prior, task))
+                if design.readout is None:
+                    found = choose(task, named(prior, task))
+                elif np.ptp(readings) == 0:  # which `recover` refuses, so the draw has failed
+                    return np.zeros_like(truth)
+                else:
+                    found = through_readout(design.readout, task, named(prior, task))[0]
                 prior = found.leader.prior.name
                 return found.x
 
             with as_worker():
                 errors = squared_errors(
-                    design.operator(rng), self._signals[group], design.noise_var, estimator, rng
+                    design.operator(rng),
+                    self._signals[group],
+                    design.noise_var,
+                    estimator,
+                    rng,
+                    design.readout,
                 )
             return [(float(error), prior) for error in errors]
 

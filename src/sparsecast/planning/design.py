@@ -13,6 +13,7 @@ from ..operators import Operator
 from ..operators.convert import checked_system
 from ..operators.offset import Offset
 from ..penalties import L1, Penalty
+from ..readouts import Quantiser, Readout
 from ..recovery import Recovery, recover
 from ..signals.tabulated import Tabulated
 from ..solvers import Solution, solve
@@ -64,6 +65,8 @@ class Design:
     _gain: float = field(repr=False)
     _has_offset: bool = field(repr=False)
     _signal: Tabulated = field(repr=False)
+    readout: Readout | None = None
+    """The quantiser or the counts that were planned for, at the operator's scale."""
 
     @property
     def weights(self) -> np.ndarray | None:
@@ -100,7 +103,10 @@ class Design:
             return self
         factor = self.measurements / self._gain**2
         lam = None if self.lam is None else self.lam * factor
-        return replace(self, lam=lam, noise_var=self.noise_var * factor, _gain=self.measurements**0.5)
+        scaled = replace(self, lam=lam, noise_var=self.noise_var * factor, _gain=self.measurements**0.5)
+        if isinstance(self.readout, Quantiser):
+            return replace(scaled, readout=Quantiser(self.readout.edges * factor**0.5))
+        return scaled
 
     def solve(self, A: Any, y: Any, **options: Any) -> Solution | Recovery:
         """The planned estimator. Its `x` is the signal itself, mean included, and flat.
@@ -111,6 +117,7 @@ class Design:
         if operator.shape[1] != self.n:
             raise ValueError(f"A has {operator.shape[1]} columns, but the design is for n = {self.n}")
         if self.penalty is None:
+            options = {"readout": self.readout} | options
             return recover(operator, y, shape=self.shape, basis=self.basis, **options).flattened(self.n)
         model, readings = readings, to_numpy(readings)
         offset = Offset(operator) if self._has_offset else None

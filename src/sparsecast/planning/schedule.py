@@ -51,10 +51,11 @@ class Schedule:
         """`m` random rows of a randomised transform, and dark ones besides."""
         rng = np.random.default_rng(rng)
         if blocks == 1:
-            parts = [getattr(transforms, transform)(n, m, rng=rng)]
+            parts = [getattr(transforms, transform)(max(n, m), m, rng=rng)]
         else:
             parts = transforms.t_orthogonal(n, blocks, m=m, rng=rng, kind=transform).blocks
         rows, flips, signs, places = (np.stack([getattr(part, name) for part in parts]) for name in TABLES)
+        signs, places = signs[:, :n], places[:, :n]  # more rows than entries come from a longer transform
         order = rng.permutation(m) if shuffled else np.arange(m)
         return cls(
             transform, parts[0].length, masks, rows[:, order], flips[:, order], signs, places, shuffled

@@ -14,6 +14,7 @@ from ..ensembles.truncated import Truncated
 from ..experiments import Simulation
 from ..files.atomic import PathLike, load_archive, save_archive
 from ..penalties import L1, L2, ElasticNet, Penalty
+from ..readouts import Poisson, Quantiser
 from ..signals import Mixture
 from ..signals.tabulated import Tabulated
 from ..theory import predict
@@ -55,6 +56,10 @@ def write(path: PathLike, fields: dict[str, Any]) -> None:
     if penalty is not None:
         facts["penalty"] = {"l1_ratio": penalty.l1_ratio, "nonnegative": penalty.nonnegative}
         arrays["weights"] = penalty.weights
+    if isinstance(readout := fields["readout"], Quantiser):
+        arrays["edges"] = readout.edges
+    elif readout is not None:
+        facts["poisson"] = vars(readout)
     if isinstance(prediction, Simulation):
         facts["simulation"] = asdict(prediction)
     else:
@@ -99,7 +104,14 @@ def _fields(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, A
         ),
         "schedule": Schedule(**schedule),
         "_signal": signal,
+        "readout": _readout(facts, arrays),
     }
+
+
+def _readout(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Quantiser | Poisson | None:
+    if "edges" in arrays:
+        return Quantiser(arrays["edges"])
+    return Poisson(**facts["poisson"]) if "poisson" in facts else None
 
 
 def _ensemble_facts(ensemble: Ensemble) -> dict[str, Any]:

@@ -8,7 +8,15 @@ from .base import Readout, as_parts
 from .poisson import Poisson
 from .quantiser import Bits, Quantiser
 
-__all__ = ["Bits", "Poisson", "Quantiser", "Readout", "as_parts", "as_readout", "require_no_noise_with_counts"]
+__all__ = [
+    "Bits",
+    "Poisson",
+    "Quantiser",
+    "Readout",
+    "as_parts",
+    "as_readout",
+    "require_no_noise_with_counts",
+]
 
 
 def as_readout(choice: Any) -> Quantiser | Bits | Poisson | None:

@@ -113,7 +113,14 @@ class Quantiser(Readout):
         )[..., None]
         means = (starts + stops) / 2 + (stops - starts) / 2 * _NODES
         inside = _truncated(low[:, None] - means, high[:, None] - means)
-        weights = counts[:, None] * (stops - starts) / 2 * _WEIGHTS * np.exp(inside.log_mass + _log_density(means / width)) / width
+        weights = (
+            counts[:, None]
+            * (stops - starts)
+            / 2
+            * _WEIGHTS
+            * np.exp(inside.log_mass + _log_density(means / width))
+            / width
+        )
         deep = counts @ (ndtr(inner[1] / width) - ndtr(inner[0] / width))
         return float(np.sum(weights * inside.variance) + deep), float(-np.sum(weights * inside.log_mass))
 

@@ -68,12 +68,12 @@ class ReadoutPrediction(Prediction):
 def require_covered(signal: Signal, penalty: Penalty | None) -> None:
     if penalty is not None:
         raise NotCoveredError(
-            "with a readout, only the Bayes estimator is covered, which recover approaches; leave estimator out"
+            "with a readout, only the Bayes estimator is covered, which recover nears; leave estimator out"
         )
     if isinstance(signal, Empirical):
         raise NotCoveredError(
-            "with a readout the estimator needs a prior, which examples do not give; use Sparse or Blocks, or "
-            "plan, which tries recover on the examples"
+            "with a readout the estimator needs a prior, which examples do not give; use Sparse or Blocks, "
+            "or plan, which tries recover on the examples"
         )
 
 
@@ -81,7 +81,7 @@ def predict_through(
     readout: Quantiser | Bits | Poisson, settings: Settings, shape: tuple[int, ...],
     operator: Operator | None, scale: float,
 ) -> ReadoutPrediction:  # fmt: skip
-    """`settings` have the noise before the readout, and the user's `operator` has `scale` times their power."""
+    """`settings` have the noise before the readout, and a user's `operator` `scale` times their power."""
     source = settings.source
     if source.channel_count > 1:
         raise NotCoveredError("with a readout, the theory does not cover a T-orthogonal matrix on blocks")
@@ -112,7 +112,7 @@ def _solve(settings: Settings, stage: Stage, variance: np.ndarray, ignorance: fl
     state = np.zeros((1, count))
     for turn in range(_MAX_ROUNDS):
         before = noise[live]
-        noise[live], learned[live] = np.transpose([stage(at, cavity[at]) for at in live])
+        noise[live], learned[live] = np.transpose([stage(at, cavity[at]) for at in live.tolist()])
         live = live[np.abs(before / noise[live] - 1) > _SETTLED]
         if not live.size:
             break
@@ -159,7 +159,9 @@ def _shot_noise(readout: Poisson, settings: Settings, power: np.ndarray, operato
     if operator is None:
         require_light(source.complex, source.means, source.variances)
         if readout.background:
-            raise NotCoveredError("a background's weight depends on n; give the masks in place of an ensemble")
+            raise NotCoveredError(
+                "a background's weight depends on n; give the masks in place of an ensemble"
+            )
         return _as_masks(readout, mean, ensemble)
     rows = sampled_rows(operator)
     noise = readout.shot_noise(mean * np.mean(operator.forward(np.ones(operator.shape[1]))).real)
@@ -181,7 +183,7 @@ def require_light(is_complex: bool, means: np.ndarray, variances: np.ndarray) ->
     """A mixture that was fitted to a non-negative law may reach a little below zero."""
     if is_complex or np.any(means < 0) or np.any((means == 0) & (variances > 0)):
         raise ValueError(
-            "counts need a real, non-negative signal, such as Sparse(0.1, nonzero=[1]), whose entries are light"
+            "counts need a real, non-negative signal, such as Sparse(0.1, nonzero=[1]) or --nonzero 1"
         )
 
 

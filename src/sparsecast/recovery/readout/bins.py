@@ -49,6 +49,7 @@ def from_bins(quantiser: Quantiser, task: Task, priors: list[Prior]) -> tuple[An
         return _from_bin_means(quantiser, task, cavities, priors)
     cavity = cavities.mean, float(cavities.variance.mean())
     winner = race([_Passing(prior, task, quantiser, cavity) for prior in suited])
+    assert isinstance(winner, _Passing)
     rivals = [prior for prior in priors if suited != main or prior.name == winner.prior.name]
     answer = choose(task.with_readings(*winner.equivalent()), rivals)
     return answer, _widened(assess(answer), _scale_doubt(quantiser, answer))
@@ -57,11 +58,15 @@ def from_bins(quantiser: Quantiser, task: Task, priors: list[Prior]) -> tuple[An
 class _Passing(Passing):
     """Message passing on what the quantiser recorded."""
 
-    def __init__(self, prior: Prior, task: Task, quantiser: Quantiser, cavity: tuple[np.ndarray, float]) -> None:
+    def __init__(
+        self, prior: Prior, task: Task, quantiser: Quantiser, cavity: tuple[np.ndarray, float]
+    ) -> None:
         rough = task.with_readings(*equivalent(quantiser, task.readings, *cavity))
         super().__init__(prior, HeldOut(rough))
         start = rough.offsets if prior.has_offset else None
-        self._stage = ReadoutStage(task.resolvent, quantiser, task.readings, cavity, task.noise_var, start=start)
+        self._stage = ReadoutStage(
+            task.resolvent, quantiser, task.readings, cavity, task.noise_var, start=start
+        )
 
     @cached_property
     def _run(self) -> MessagePassing:
@@ -102,7 +107,9 @@ def _from_bin_means(
     answer = answer_with(noise_var)
     if not noise_var and task.resolvent.is_exact:  # then the truth lies in every bin, so a step to them gains
         fitted = task.operator.forward(answer.x)
-        answer.x = answer.x + fit(task, quantiser.nearest(task.readings, fitted) - fitted, _STEP_SHIFT * task.gain)
+        answer.x = answer.x + fit(
+            task, quantiser.nearest(task.readings, fitted) - fitted, _STEP_SHIFT * task.gain
+        )
     # Noise before the quantiser dithers it: this is the fall of the first harmonic of its sawtooth error.
     locked = _LOCKED * np.sum(distortion * np.exp(-(np.pi**2) / 3 * noise_var / own))
     x = task.signals(answer.x)[0]
@@ -118,7 +125,9 @@ def _bin_means(quantiser: Quantiser, y: np.ndarray, cavities: Cavities) -> tuple
     if not cavities.is_by_frequency and quantiser.edges.size > 1:
         # A picture is seldom Gaussian, and a wide law that fills its outer bins would put them too far out.
         spread = np.minimum(spread, np.mean(np.abs(quantiser.read(y) - cavities.mean) ** 2))
-    means, variances = quantiser.posterior(recorded, as_parts(cavities.mean), np.repeat(spread / parts, parts))
+    means, variances = quantiser.posterior(
+        recorded, as_parts(cavities.mean), np.repeat(spread / parts, parts)
+    )
     if not cavities.is_by_frequency:
         bins, edges = quantiser.bins(recorded), quantiser.edges
         counts = np.bincount(bins.ravel(), minlength=edges.size + 1)
@@ -130,7 +139,7 @@ def _bin_means(quantiser: Quantiser, y: np.ndarray, cavities: Cavities) -> tuple
 
 
 def _tail_length(edges: np.ndarray, counts: np.ndarray) -> float:
-    """How far readings go beyond the first edge, if their tail is exponential. Real peaks are not Gaussian."""
+    """How far readings pass the first edge if their tail is exponential, as real peaks suggest."""
     inside = np.cumsum(counts[1:-1])
     if not (0 < counts[0] < _TAIL_SHARE * counts.sum() and inside.any()):
         return 0.0

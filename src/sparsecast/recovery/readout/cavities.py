@@ -65,7 +65,9 @@ def _fit(quantiser: Quantiser, task: Task, profile: np.ndarray) -> tuple[float, 
 
     def surprise(at: np.ndarray) -> float:
         mean, variance = cavities(at)
-        return -quantiser.within_bins(as_parts(y), as_parts(mean), np.repeat(variance / parts, parts)).log_mass.mean()
+        return -quantiser.within_bins(
+            as_parts(y), as_parts(mean), np.repeat(variance / parts, parts)
+        ).log_mass.mean()
 
     found = minimize(surprise, np.zeros(2), bounds=[_OFFSET_BOUNDS, _POWER_BOUNDS], tol=1e-5)
     return found.fun * parts * y.size, *cavities(found.x)

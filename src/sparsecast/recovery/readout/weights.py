@@ -21,7 +21,9 @@ def whitened(task: Task, readings: np.ndarray, noise: np.ndarray, units: np.ndar
     if operator.is_dense:
         weighted = Matrix(weights[:, None] * operator.matrix * (1 if units is None else units))
     else:
-        weighted = Product(Diagonal(weights), operator if units is None else Product(operator, Diagonal(units)))
+        weighted = Product(
+            Diagonal(weights), operator if units is None else Product(operator, Diagonal(units))
+        )
     weighted.sides, weighted.support = operator.sides, operator.support
     weighted.reading_groups = operator.reading_groups
     return replace(task, operator=weighted, readings=readings * weights, noise_var=typical)
