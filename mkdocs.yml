@@ -22,6 +22,7 @@ nav:
       - recover.md
       - simulate.md
   - operators.md
+  - readout.md
   - mri.md
   - command.md
   - files.md

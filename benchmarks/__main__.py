@@ -16,6 +16,7 @@ from . import (
     mri,
     page,
     plans,
+    readout,
     real_signals,
     release,
     solving,
@@ -42,6 +43,8 @@ ACCURACY = {
     "mri": mri.left_out, "radial": mri.radial,
     "confidence": plans.confidence, "masks": plans.masks, "budgets": plans.budgets,
     "savings": plans.savings, "planned-kspace": plans.kspace,
+    "readout-theory": readout.theory, "bits": readout.bits, "readout-errors": readout.errors,
+    "photons": readout.photons,
     "convex": convex.plain, "combinations": convex.combined,
 }  # fmt: skip
 DOCS = Path(__file__).parent.parent / "docs"

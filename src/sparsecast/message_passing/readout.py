@@ -54,9 +54,14 @@ class ReadoutStage(LinearStage):
         spread = float(np.clip(shown - self.input_noise, *np.multiply(_CALIBRATION, believed)))
         readings, noise_var = self._equivalent(mean, spread + self.input_noise)
         left_out = shown + self.readout.own_noise(self._y)
-        if self.readout.is_scale_free:  # nothing else holds the scale, or compares runs at one scale
-            excess = (float(np.mean(np.abs(mean) ** 2)) + spread + self.input_noise) / self._power
-            readings, noise_var, left_out = readings / excess**0.5, noise_var / excess, left_out / excess
+        if (threshold := self.readout.threshold) is not None:
+            # A comparator hardly shows the scale, so runs are compared at one, and signs are held to it.
+            power = (
+                self._parts * float(np.mean((as_parts(mean) - threshold) ** 2)) + spread + self.input_noise
+            )
+            left_out /= power
+            if self.readout.is_scale_free:
+                readings, noise_var = readings * (self._power / power) ** 0.5, noise_var * self._power / power
         change = self.damping * (readings - inner.readings)
         inner.readings, inner.residual = inner.readings + change, inner.residual + change
         deviation = self.damping * noise_var**0.5 + (1 - self.damping) * inner.noise_var**0.5

@@ -47,7 +47,7 @@ def plan_through_readout(brief: Brief, rng: Seed) -> Design:
         reached = best.level_db(brief.most_count, None if rough else few)
         raise UnreachableError(
             f"target_nmse_db is {goal_db:g}, but the best reachable is {reached:.1f} dB, with "
-            f"{brief.readout} and {brief.most_count} measurements; ease the target, or allow more bits or light",
+            f"{brief.readout} and {brief.most_count} measurements; ease the target or the readout",
             reached,
         )
     others = [(kinds[at].draft(m), counts[at], levels[at]) for at in order[1:]]

@@ -13,8 +13,13 @@ class Readout:
 
     #: What `Recovery.method` calls the readings.
     description: str
-    #: Whether every positive multiple of a signal is recorded alike.
-    is_scale_free = False
+    #: For a comparator, which records only on which side of this each input lies.
+    threshold: float | None = None
+
+    @property
+    def is_scale_free(self) -> bool:
+        """Whether every positive multiple of a signal is recorded alike."""
+        return self.threshold == 0
 
     def read(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What the instrument records."""

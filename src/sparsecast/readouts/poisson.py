@@ -38,7 +38,7 @@ class Poisson(Readout):
             )
         return self
 
-    def require_counts(self, y: np.ndarray) -> None:
+    def require_informative(self, y: np.ndarray) -> None:
         if np.iscomplexobj(y):
             raise ValueError("the readout is 'poisson', but A or y is complex; counts are real")
         if np.any(y < 0):
@@ -51,6 +51,8 @@ class Poisson(Readout):
                 f"y holds {y[broken][0]:g}, but counts are whole numbers; give the raw counts, and any "
                 "factor as Poisson(exposure)"
             )
+        if not y.any():
+            raise ValueError("every count is 0, which says too little of the signal")
 
     def values(self, y: np.ndarray) -> np.ndarray:
         """The counts in the readings' units."""

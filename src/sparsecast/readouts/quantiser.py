@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from .. import checks
-from ..arrays import brief
+from ..arrays import brief, to_numpy
 from .base import Readout, as_parts
 
 MAX_BITS = 16
@@ -42,9 +42,11 @@ class Quantiser(Readout):
     """
 
     def __init__(self, edges: Any) -> None:
-        self.edges = edges = np.array(checks.in_range("edges", edges, -np.inf), float, ndmin=1)
+        edges = np.atleast_1d(to_numpy(checks.as_array("edges", edges, finite=False)))
         if edges.ndim > 1:
             raise ValueError(f"edges has shape {edges.shape}; it must be a flat list of thresholds")
+        edges = edges[int(edges[0] == -np.inf) : edges.size - int(edges[-1] == np.inf)]  # which go unsaid
+        self.edges = edges = checks.in_range("edges", edges, -np.inf).copy()
         if np.any(is_behind := np.diff(edges) <= 0):
             at = int(np.argmax(is_behind))
             raise ValueError(
@@ -52,7 +54,11 @@ class Quantiser(Readout):
                 "must be strictly increasing"
             )
         self._ends = np.r_[-np.inf, edges, np.inf]
-        self.is_scale_free = edges.tolist() == [0]
+        #: Of each bin. An outer one is taken to be as wide as the next.
+        self.widths = (
+            np.pad(np.diff(edges), 1, "edge") if edges.size > 1 else np.full(2, 2 * (abs(edges[0]) or 1))
+        )
+        self.threshold = float(edges[0]) if edges.size == 1 else None
         self.description = "signs, at an arbitrary scale" if self.is_scale_free else f"{edges.size + 1} bins"
 
     @classmethod
@@ -64,11 +70,17 @@ class Quantiser(Readout):
         return cls((low + high) / 2 + (high - low) * shares)
 
     def read(self, inputs: np.ndarray, rng: Any = None) -> np.ndarray:
-        """The middle of each reading's bin. An outer bin is taken to be as wide as the next."""
+        """The middle of each reading's bin."""
         inputs, edges = checks.as_samples("inputs", inputs), self.edges
-        steps = np.diff(edges) if edges.size > 1 else np.array([2 * (abs(edges[0]) or 1)])
-        levels = np.r_[edges - np.r_[steps[0], np.diff(edges)] / 2, edges[-1] + steps[-1] / 2]
+        levels = np.r_[edges - self.widths[:-1] / 2, edges[-1] + self.widths[-1] / 2]
         return levels[self.bins(as_parts(inputs))].view(np.result_type(inputs, float))
+
+    def require_informative(self, y: np.ndarray) -> None:
+        if np.ptp(self.bins(as_parts(y))) == 0:
+            raise ValueError(
+                "every reading lies in the same bin, which says too little of the signal; check that the "
+                "edges are in the readings' units, and lie within their range"
+            )
 
     def bins(self, y: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, y, side="right")

@@ -26,7 +26,7 @@ class Recovery:
     nmse_db: Array
     """The same over the signal's estimated power about its mean, in decibels."""
     noise_var: float
-    """The variance of one reading's noise, as given or as learned."""
+    """The variance of one reading's noise, as given or as learned. With a readout, that is included."""
     method: str
     """The prior and the algorithm that were chosen, in words."""
     basis: str

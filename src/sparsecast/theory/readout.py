@@ -29,6 +29,7 @@ Stage = Callable[[int, float], tuple[float, float]]
 _SETTLED, _MAX_ROUNDS = 1e-6, 400  # a relative change in the equivalent noise
 _CAUTION = 3.0  # as for the first root of the two other stages
 _LEAST_CAVITY = 1e-16  # of a reading's variance
+_BY_CHANCE = 16  # times a statistic's variance: four deviations
 _MAX_PEAKEDNESS = 12.0  # the kurtosis of a row's entries, up to which its reading is a sum of many
 _MAX_UNEVENNESS = 0.05  # a squared relative spread of the rows or of the light, which is worth 0.2 dB
 
@@ -191,12 +192,12 @@ def _require_gaussian_readings(operator: Operator) -> None:
     """A quantiser sees each reading's own size, so all must have one Gaussian law about zero."""
     (m, n), rows = operator.shape, sampled_rows(operator)
     energies, sums = energy(rows), operator.forward(np.ones(n))
-    if abs(np.mean(sums)) ** 2 > (_MAX_UNEVENNESS + 16 / m) * energies.mean():
-        fault = "its rows share a mean, so all readings move together across the bins"
-    elif energies.var() > (_MAX_UNEVENNESS + 6 / n) * energies.mean() ** 2:
-        fault = "its rows differ in strength"
-    elif n > _MAX_PEAKEDNESS * entries_per_row(rows):
+    if n > _MAX_PEAKEDNESS * entries_per_row(rows):
         fault = "each row reads only a few entries"
+    elif abs(np.mean(sums)) ** 2 > (_MAX_UNEVENNESS + _BY_CHANCE / m) * energies.mean():
+        fault = "its rows share a mean, so all readings move together across the bins"
+    elif energies.var() > (_MAX_UNEVENNESS + _BY_CHANCE / n) * energies.mean() ** 2:
+        fault = "its rows differ in strength"
     else:
         return
     raise NotCoveredError(

@@ -31,13 +31,11 @@ def through_readout(
             f"readout is {readout}, which has no range; give the instrument's own Quantiser(edges), "
             "Quantiser.uniform(bits, low, high), or a design's readout"
         )
-    singles = [task.with_readings(row[None], task.noise_var) for row in task.readings]
-    if isinstance(readout, Poisson):
-        readout.require_counts(task.readings + 0j if is_split else task.readings)
-        answers, errors = zip(*(from_counts(readout, own, priors) for own in singles), strict=True)
-    else:
-        assert readout is not None
-        answers, errors = zip(*(from_bins(readout, own, priors) for own in singles), strict=True)
+    assert readout is not None
+    readout.require_informative(task.readings * (1 + 1j) if is_split else task.readings)
+    route: Any = from_counts if isinstance(readout, Poisson) else from_bins
+    singles = (task.with_readings(row[None], task.noise_var) for row in task.readings)
+    answers, errors = zip(*(route(readout, own, priors) for own in singles), strict=True)
     names = [answer.leader.prior.name for answer in answers]
     whole = copy(answers[names.index(max(names, key=names.count))])
     whole.x = np.vstack([answer.x for answer in answers])

@@ -20,10 +20,11 @@ from ..error import Error, assess
 from ..held_out import HeldOut
 from ..passing import Passing, race
 from ..priors import Prior
+from ..priors.spikes import SpikesOnBaseline
 from ..ridge import fit
 from ..task import Task
 from .cavities import Cavities, first_cavities
-from .weights import unevenness, whitened
+from .shared import unevenness, whitened, widened
 
 _MANY_ENTRIES = 8  # in a row, whose sum is then about Gaussian
 _UNEVEN = 2.0  # an unevenness, below which weights gain less than the operator's lost structure costs
@@ -35,13 +36,10 @@ _TAIL_COUNT = 10  # readings next to an outer bin, that show how the tail falls
 
 
 def from_bins(quantiser: Quantiser, task: Task, priors: list[Prior]) -> tuple[Answer, Error]:
-    if np.ptp(quantiser.bins(as_parts(task.readings))) == 0:
-        raise ValueError(
-            "every reading lies in the same bin, which says too little of the signal; check that the edges "
-            "are in the readings' units, and lie within their range"
-        )
     if quantiser.is_scale_free:  # a noise level would be in units that the signs do not show
         task = task.with_readings(task.readings, 0.0 if task.noise_var == 0 else None)
+    if quantiser.threshold and len(priors) > 1:  # then only the zeros of a sparse signal may show its scale
+        priors = [prior for prior in priors if not isinstance(prior, SpikesOnBaseline)]
     cavities, main = first_cavities(quantiser, task), [prior for prior in priors if not prior.is_simple]
     suited = [prior for prior in main if not any(map(task.mixing_fault, prior.bases(task)))]
     is_sum = entries_per_row(sampled_rows(task.operator)) > min(_MANY_ENTRIES, task.operator.shape[1] / 6)
@@ -52,7 +50,7 @@ def from_bins(quantiser: Quantiser, task: Task, priors: list[Prior]) -> tuple[An
     assert isinstance(winner, _Passing)
     rivals = [prior for prior in priors if suited != main or prior.name == winner.prior.name]
     answer = choose(task.with_readings(*winner.equivalent()), rivals)
-    return answer, _widened(assess(answer), _scale_doubt(quantiser, answer))
+    return answer, widened(assess(answer), _scale_doubt(quantiser, answer))
 
 
 class _Passing(Passing):
@@ -80,9 +78,9 @@ class _Passing(Passing):
 def _scale_doubt(quantiser: Quantiser, answer: Answer) -> float:
     """One threshold shows the scale by where it cuts the readings, unless an offset would do the same."""
     task = answer.task
-    if quantiser.edges.size > 1 or quantiser.is_scale_free:
+    if not quantiser.threshold:
         return 0.0
-    threshold = np.full(task.readings.shape, quantiser.edges[0], task.readings.dtype)
+    threshold = np.full(task.readings.shape, quantiser.threshold, task.readings.dtype)
     if answer.leader.prior.has_offset:
         threshold = Offset(task.operator).remove(threshold)
     return float(task.signals(answer.x).var() * answer.noise_var / (answer.noise_var + energy(threshold)[0]))
@@ -115,7 +113,7 @@ def _from_bin_means(
     x = task.signals(answer.x)[0]
     if not answer.leader.prior.has_offset:  # only what falls on a sparse signal's large entries stays
         locked *= min(3 * energy(x) ** 2 / (x.size * energy(np.abs(x) ** 2) + TINY), 1)
-    return answer, _widened(assess(answer), locked / (task.gain * x.size))
+    return answer, widened(assess(answer), locked / (task.gain * x.size))
 
 
 def _bin_means(quantiser: Quantiser, y: np.ndarray, cavities: Cavities) -> tuple[np.ndarray, np.ndarray]:
@@ -145,7 +143,3 @@ def _tail_length(edges: np.ndarray, counts: np.ndarray) -> float:
         return 0.0
     last = min(int(np.searchsorted(inside, _TAIL_COUNT)), inside.size - 1)
     return float(abs(edges[last + 1] - edges[0]) / np.log1p(inside[last] / counts[0]))
-
-
-def _widened(error: Error, mse: float) -> Error:
-    return Error(error.mse + mse, error.centre, np.sqrt(error.deviation**2 + mse))

@@ -13,7 +13,7 @@ _PROBES = 32
 _FAINTEST = 1e-9  # of the mean variance, which is left to a reading that sees only the signal's mean
 # The mean variance over the median, for a spectrum that falls as the square. Random rows give at most 2.2.
 _BY_FREQUENCY = 5.0
-_OFFSET_BOUNDS, _POWER_BOUNDS = (-3, 3), (-5, 12)  # about the first guesses: in deviations, and in nats
+_OFFSET_BOUNDS, _POWER_BOUNDS = (-3, 3), (-14, 12)  # about the first guesses: in deviations, and in nats
 
 
 class Cavities(NamedTuple):
@@ -52,7 +52,7 @@ def _fit(quantiser: Quantiser, task: Task, profile: np.ndarray) -> tuple[float, 
     parts, levels = 1 + np.iscomplexobj(y), quantiser.read(y)
     direction = (offset.direction * offset.is_measured).astype(y.dtype)[None]
     constant = float(offset.best(levels).real[0])
-    power = float(np.mean(np.abs(levels - constant * direction) ** 2) + 0.01 * levels.var())
+    power = float(np.mean(np.abs(levels - constant * direction) ** 2) + quantiser.widths.min() ** 2 / 12)
     step = (power * y.size / (energy(direction)[0] + TINY)) ** 0.5 * offset.is_measured
     # A cavity has the offset as the other readings show it, which may be not at all.
     gains = np.abs(direction[0]) ** 2

@@ -13,7 +13,7 @@ from ..choice import choose
 from ..error import Error, assess
 from ..priors import Prior
 from ..task import Task
-from .weights import unevenness, whitened
+from .shared import unevenness, whitened, widened
 
 _EVEN = 1.05  # an unevenness within which weights would gain under 0.2 dB
 _DIMMEST = 0.15  # of the mean light: a first fit misses faint sources, so none of its darkness is certain
@@ -24,6 +24,8 @@ def from_counts(readout: Poisson, task: Task, priors: list[Prior]) -> tuple[Answ
     usual, values = readout.own_noise(task.readings), readout.values(task.readings)
     first = choose(task.with_readings(values, usual), priors)
     first_error = assess(first)
+    if not task.readings.any():  # a dark signal in a batch, which may hide about one count's worth of light
+        return first, widened(first_error, 1 / (readout.exposure**2 * task.gain * first.x.size))
     noise = np.maximum(readout.shot_noise(task.operator.forward(first.x)[0]), _DIMMEST * usual)
     if unevenness(noise) < _EVEN or (units := _units(task, noise)) is None:
         return first, first_error

@@ -1,4 +1,4 @@
-"""Readings that each have a noise of their own."""
+"""What the routes share: readings that each have their own noise, and error beyond a fit's own figure."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from ...operators.core import Matrix, Product
 from ...operators.pieces import Diagonal
+from ..error import Error
 from ..task import Task
 
 
@@ -27,3 +28,8 @@ def whitened(task: Task, readings: np.ndarray, noise: np.ndarray, units: np.ndar
     weighted.sides, weighted.support = operator.sides, operator.support
     weighted.reading_groups = operator.reading_groups
     return replace(task, operator=weighted, readings=readings * weights, noise_var=typical)
+
+
+def widened(error: Error, mse: float) -> Error:
+    """With so much more error in every entry."""
+    return Error(error.mse + mse, error.centre, np.sqrt(error.deviation**2 + mse))
