@@ -31,6 +31,10 @@ def _errors(found, x, readout=None):
     return np.array([np.mean((scale * estimate - x) ** 2), scale**2 * found.mse]) / x.var()
 
 
+def _verdict(value, most):
+    return " **missed**" if value > most else ""
+
+
 def theory(seed):
     """`predict` with a readout, against reference values and `simulate`.
 
@@ -44,7 +48,7 @@ def theory(seed):
     def row(readout, matrix, against, predicted, found, most, stderr=""):
         return {
             "readout": readout, "matrix": matrix, "against": against, "predicted (dB)": f"{predicted:.3f}",
-            "difference": f"{found - predicted:+.3f}{stderr}" + " **missed**" * int(abs(found - predicted) > most),
+            "difference": f"{found - predicted:+.3f}{stderr}" + _verdict(abs(found - predicted), most),
         }  # fmt: skip
 
     for rate, published in _PUBLISHED.items():
@@ -53,9 +57,10 @@ def theory(seed):
     cases = [
         (signal, sc.Gaussian(0.8), sc.Bits(1)), (signal, sc.Gaussian(0.6), sc.Bits(2)),
         (signal, sc.Gaussian(0.5), sc.Bits(4)), (light, sc.Rademacher(0.5), sc.Poisson(30)),
-        *((signal, sc.operators.dct(2000, m, rng=seed), sc.Bits(bits)) for bits, m in ((1, 2000), (2, 1500), (4, 1000))),
         (light, sc.Rademacher(0.3), sc.Poisson(3)),
     ]  # fmt: skip
+    for count, m in ((1, 2000), (2, 1500), (4, 1000)):
+        cases.append((signal, sc.operators.dct(2000, m, rng=seed), sc.Bits(count)))
     for own, matrix, readout in cases:
         is_named = isinstance(matrix, sc.Ensemble)
         run = sc.simulate(own, matrix, 2000, readout=readout, trials=40 if is_named else 192, rng=seed)
@@ -66,9 +71,9 @@ def theory(seed):
 def bits(seed):
     """`recover` from signs and a few bits, against the Bayes limit.
 
-    n = 2,000 and density 0.125, with the mean error of 16 signals through one Gaussian matrix. `recover` is told
-    only the edges. The limit is `optimal_mse`, for endless signals and a known prior, and the target is to be
-    within 1 dB of it. The last column is `recover` on the bins' middles, with no readout, at its best scale.
+    n = 2,000 and density 0.125, with the mean error of 16 signals through one Gaussian matrix. `recover` is
+    told only the edges. The limit is `optimal_mse`, for endless signals and a known prior, and the target is
+    to be within 1 dB of it. The last column is `recover` on the bins' middles, at its best scale.
     """
     rng, signal, n = np.random.default_rng(seed), sc.Sparse(0.125), 2000
     for count, rate in ((1, 1.0), (1, 2.0), (2, 0.75), (3, 0.6), (4, 0.5)):
@@ -81,7 +86,7 @@ def bits(seed):
         limit = db(sc.predict(signal, sc.Gaussian(rate), readout=quantiser).optimal_mse / signal.power)
         yield {
             "bits": count, "rate": rate, "Bayes limit (dB)": f"{limit:.2f}",
-            "recover − limit": f"{reached - limit:+.2f}" + " **missed**" * int(reached - limit > 1),
+            "recover − limit": f"{reached - limit:+.2f}" + _verdict(reached - limit, 1),
             "with no readout": f"{ignored - limit:+.2f}",
         }  # fmt: skip
 
@@ -168,7 +173,7 @@ def photons(seed):
             levels.append(db(np.r_[_errors(found, x), min(_errors(own, x)[0] for own in rivals)]))
         reached, claimed, gaussian = np.transpose(levels)
         yield {
-            "signal": kind, "operator": name, "photons a reading": mean_count, "error": f"{reached.mean():.1f}",
-            "gain over Gaussian": f"{np.mean(gaussian - reached):+.1f}",
+            "signal": kind, "operator": name, "photons a reading": mean_count,
+            "error": f"{reached.mean():.1f}", "gain over Gaussian": f"{np.mean(gaussian - reached):+.1f}",
             "claimed − true": f"{np.min(claimed - reached):+.1f} to {np.max(claimed - reached):+.1f}",
         }  # fmt: skip
