@@ -6,8 +6,7 @@ from scipy.optimize import minimize_scalar
 import sparsecast as sc
 
 from .accuracy import db, error_db
-
-PHOTOGRAPHS = ("astronaut", "coffee", "chelsea", "coins", "moon", "rocket", "brick", "immunohistochemistry")
+from .problems import PHOTOGRAPHS, photograph
 
 
 def _readings(A, x, rng):
@@ -15,7 +14,7 @@ def _readings(A, x, rng):
     return A @ x.ravel() + noise * rng.standard_normal(A.shape[0]), noise
 
 
-def _least_error(A, y, truth, guess, **options):
+def least_error(A, y, truth, guess, **options):
     """The least error of `solve` over λ, peeking at the truth."""
 
     def error(log_lam):
@@ -42,7 +41,7 @@ def ecg(seed, record):
             A = sc.operators.dct(1024, 410, rng=rng)
             y, noise = _readings(A, x, rng)
             centred = y - A @ np.full(1024, x.mean())
-            lasso = _least_error(A, centred, x - x.mean(), noise, basis="sym8")
+            lasso = least_error(A, centred, x - x.mean(), noise, basis="sym8")
             errors.append([error_db(sc.recover(A, y).x, x), lasso])
         (ours, lasso), gains = np.mean(errors, axis=0), np.diff(errors)
         yield {
@@ -51,14 +50,6 @@ def ecg(seed, record):
             "LASSO (dB)": f"{lasso:.1f}",
             "mean, least gain": f"{gains.mean():.1f}, {gains.min():.1f}",
         }
-
-
-def photograph(name, side):
-    import skimage
-
-    image = skimage.img_as_float(getattr(skimage.data, name)())
-    image = skimage.color.rgb2gray(image) if image.ndim == 3 else image
-    return skimage.transform.resize(image[: min(image.shape), : min(image.shape)], (side, side))
 
 
 def photographs(seed):
@@ -75,7 +66,7 @@ def photographs(seed):
         for name in PHOTOGRAPHS:
             x, A = photograph(name, side), sc.operators.hadamard(side**2, m, rng=rng)
             y, noise = _readings(A, x, rng)
-            variation = _least_error(A, y, x, 0.3 * noise, penalty="tv", shape=x.shape, tol=1e-3)
+            variation = least_error(A, y, x, 0.3 * noise, penalty="tv", shape=x.shape, tol=1e-3)
             found, masked = (
                 sc.recover(A, y, shape=x.shape),
                 sc.recover(Masks(A * m**0.5), (y * m**0.5 + x.sum()) / 2, shape=x.shape),

@@ -1,14 +1,16 @@
-"""A user's penalty, loss and operator, each one file in `extensions/`, in every verb that suits it."""
+"""A user's penalty, loss, operator and prior, each one file in `extensions/`, in every verb that suits it."""
 
 import ast
 from pathlib import Path
 
 import cvxpy as cp
+import numpy as np
 import pytest
 from extensions.berhu import Berhu
+from extensions.periodic import Periodic
 from extensions.pinball import Pinball
 from extensions.scrambled import ScrambledHartley
-from judges import error_db
+from judges import error_db, noisy
 from pytest import approx
 from sklearn.linear_model import QuantileRegressor
 
@@ -94,3 +96,12 @@ def test_an_operator_in_every_verb(rng):
     assert predicted.mse == approx(sc.predict(signal, sc.RowOrthogonal(0.5), noise_var=0.01).mse, rel=0.02)
     assert sc.simulate(signal, A, noise_var=0.01, trials=32, rng=0).mse == approx(predicted.mse, rel=0.1)
     assert error_db(sc.recover(A, y).x, x) < error_db(sc.solve(A, y, predicted.lam).x, x)
+
+
+@pytest.mark.filterwarnings("ignore::sparsecast.TooFewReadingsWarning")
+def test_a_prior_in_recover_through_a_random_matrix_and_across_a_gap(rng):
+    x = np.tile(rng.standard_normal(30), 20)
+    for A in (sc.Gaussian(0.1).sample(600, rng=rng), sc.operators.sampling(np.arange(600) < 200)):
+        y = noisy(A @ x, 30, rng)
+        found = sc.recover(A, y, denoiser=Periodic(30))
+        assert found.basis == "periodic" and error_db(found.x, x) < -20 < error_db(sc.recover(A, y).x, x)

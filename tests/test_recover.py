@@ -96,7 +96,7 @@ def test_many_complex_or_non_negative_signals(rng):
     assert positive.min() >= 0 and error_db(positive, np.abs(X[:, 0])) < -35
 
 
-def test_an_unsuited_matrix_falls_back_on_a_certified_solve(rng):
+def test_an_unsuited_matrix_is_judged_by_cross_validation(rng):
     A, x = (
         sc.Gaussian(0.5).sample(300, rng=rng) * np.geomspace(0.2, 5, 300),
         sc.Sparse(0.05).sample(300, rng=rng),

@@ -34,6 +34,9 @@ class DenseStage(LinearStage):
     """`noise_var=None` learns the noise. `start` is a first guess at the signals, such as their offsets."""
 
     damping = 0.5  # all entries move at once, though alike columns compete for the same readings
+    #: Under Gaussians about the anchors: the posterior mean, and the degrees of freedom that it uses.
+    mean: np.ndarray
+    freedom: np.ndarray
 
     def __init__(
         self, matrix: np.ndarray, readings: np.ndarray, noise_var: float | None = None,
@@ -97,7 +100,8 @@ class DenseStage(LinearStage):
         # learned prior and its noise would feed each other without end.
         scale = np.clip((chi_square + _TRUST) / (m + _TRUST), *_SCALES)[:, None]
         self._r, self._tau = self.anchor + move / leverage, scale * self.variance * (1 - leverage) / leverage
-        spare = np.maximum(m - leverage.sum(axis=1), _LEAST_SPARE)  # readings that the fit has not used up
+        self.mean, self.freedom = self.anchor + move, leverage.sum(axis=1)
+        spare = np.maximum(m - self.freedom, _LEAST_SPARE)  # readings that the fit has not used up
         self._learn_noise(misfit.sum(), spare.sum())
         return misfit * m / spare**2
 

@@ -64,7 +64,6 @@ class Answer:
         if task.resolvent.is_exact and energy(residual).sum() > margin * noise_var * residual.size:
             self.shift = Evidence(task.with_readings(residual, noise_var), residual).quantile(0.5)[0]
             self.x = self.mean + fit(task, residual, self.shift)
-            self.noise_var = noise_var
 
     @property
     def description(self) -> str:

@@ -13,9 +13,11 @@ _PROBES = 8
 _DEAD, _WEAK = 1e-4, 0.05  # of the top gain: below the first, a gain is only the taper's leakage
 _CLEAR = (3.0, 10.0)  # times the noise: the power at which a frequency is seen, at a strong and a weak gain
 _RESOLVED = 0.15  # the share of a band's frequencies that must be seen
-_TREND_BANDS, _TREND_COUNT = 5, 30  # half octaves that set the slope, and the most that each one counts for
-_STEEPEST = -3.5  # the spectrum of an image with edges falls as the third power
-_CREDIT = 1.3  # an estimate is shrunk, so it accounts for more power than it has
+_TREND_BANDS, _TREND_COUNT = 4, 30  # half octaves that set the slope, and the most that each one counts for
+_STEEPEST = -4.5  # the spectrum of an image with edges falls as the third power, and a smooth one faster
+_BENDING = 1.6  # times the last slope: spectra grow steeper as they go
+_BELIEF = 0.7  # the share that counts: a rehearsal holds some of the same error
+_CREDIT = 2.5  # an estimate is shrunk, so it accounts for more power than it has
 
 
 def unseen_detail(task: Task, x: np.ndarray, noise_var: float) -> np.ndarray:
@@ -46,12 +48,12 @@ def _deficit(
     heights = np.log(np.bincount(bands, seen * power)[last] / counts[last] + TINY)
     places = np.bincount(bands, seen * frequencies)[last] / counts[last]
     weights = np.minimum(counts[last], _TREND_COUNT)
-    slope = np.clip(np.polyfit(places, heights, 1, w=weights**0.5)[0], _STEEPEST, 0)
+    slope = np.clip(_BENDING * np.polyfit(places, heights, 1, w=weights**0.5)[0], _STEEPEST, 0)
     height = np.average((heights - slope * places)[-2:], weights=weights[-2:])
     spectrum = np.exp(height + slope * np.maximum(frequencies, places[0]))
     hidden = noise_var / (noise_var + gains * spectrum + TINY)
     deficit = np.bincount(bands, hidden * (spectrum - _CREDIT * power))
-    return float(np.maximum(deficit, 0)[last[0] :].sum()) / power.size
+    return _BELIEF * float(np.maximum(deficit, 0)[last[0] :].sum()) / power.size
 
 
 def taper(sides: tuple[int, ...]) -> np.ndarray:

@@ -8,7 +8,7 @@ from .annealing import Annealing
 from .answer import Answer, Method
 from .held_out import HeldOut
 from .noise import with_measured_noise
-from .passing import FEW_READINGS, Passing, race
+from .passing import FEW_READINGS, Passing, has_spare_readings, race
 from .priors import Prior
 from .ridge import Ridge
 from .task import Task
@@ -101,6 +101,8 @@ def _plainly_sparse(task: Task, runs: list[Passing]) -> Passing | None:
     estimate = run.estimate()
     error_db = decibels(estimate.mse / (estimate.x.var(axis=1) + estimate.mse + TINY))
     is_good = np.all(error_db < (_SETTLED_DB if are_few else _GOOD_DB))
+    spikes = np.sum(np.abs(estimate.x - np.median(estimate.x.real)) ** 2 > estimate.tau.mean(), axis=1)
+    is_good &= not are_few or has_spare_readings(spikes, task)
     return run if is_good and _is_scattered(task, estimate) else None
 
 

@@ -17,10 +17,11 @@ from .passing import Passing
 from .task import Task
 
 # These were fitted to the tuning draws of benchmarks/problems.py.
-_HARDER = (0.01, 10.0, 0.25)  # how far, and to what power, a rehearsal is scaled by the real held-out error
 _FLATTERY = 4.0  # over the root of the number of readings: by so much a model learned from them is too sure
 _FOLD_SHARE = 0.9  # of the readings, which a held-out fit has
+_FULL_RANK = 0.999
 _ACTIVE_SHARE = 0.5  # of the error, which follows the local detail; the rest is spread evenly
+_HEAVY_TAILS = 1.15  # on a deviation, since a filter errs mostly at a few edges
 _ACTIVITY_REACH = 5  # entries
 
 
@@ -37,7 +38,7 @@ def assess(answer: Answer) -> Error:
     models = [_by_model(method, answer) for method in answer.methods]
     disagreements = [_mean_square(task, method.x - answer.mean) for method in answer.methods]
     mse = np.maximum(weights @ np.add(models, disagreements), _by_held_out(answer))
-    mse = _with_noise_doubt(_after_restoring(mse, answer), answer)
+    mse = _after_restoring(mse, answer)
     size = task.readings.size
     mse = mse * (1 + _FLATTERY / size**0.5 + _FLATTERY / size) * task.readings.any(axis=1)
     return Error(mse, *_spread(answer, mse))
@@ -49,32 +50,31 @@ def _by_model(method: Method, answer: Answer) -> np.ndarray:
     if task.dictionary is not None:  # a posterior would be that of the coefficients
         return _rehearsed(method)
     if method.posterior_mse is not None:
-        return method.posterior_mse
+        return _with_noise_doubt(method.posterior_mse, answer)
     return _rehearsed(method) + unseen_detail(task, method.x, answer.noise_var)
 
 
 def _rehearsed(method: Method) -> np.ndarray:
-    """The error on look-alikes of the estimate, measured and recovered anew: a parametric bootstrap."""
+    """The error on look-alikes of the estimate, measured and recovered anew: a parametric bootstrap.
+
+    It runs on the folds, and an error falls about as the square of the number of readings.
+    """
     task, held_out, x = method.task, method.held_out, method.x
     stack = x.reshape(-1, *task.sides)
     truths = np.stack(
         [method.prior.look_alike(stack, turn).reshape(x.shape) for turn in range(len(held_out.parts))]
     )
     readings = task.operator.matvec(truths)
-    readings += method.noise_var**0.5 * standard_normal(
-        probe_rng(), readings.shape, np.iscomplexobj(readings)
-    )
-    found = method.retrace(readings)
-    real, rehearsed = held_out.misses(method.fits), held_out.misses(found, readings)
-    least, most, power = _HARDER
-    harder = np.clip(real.mean(axis=1) / (rehearsed.mean(axis=1) + TINY), least, most) ** power
-    return _mean_square(task, found - truths).mean(axis=0) * harder
+    deviation = (method.noise_var + task.noise_doubt) ** 0.5
+    readings += deviation * standard_normal(probe_rng(), readings.shape, np.iscomplexobj(readings))
+    return _mean_square(task, method.retrace(readings) - truths).mean(axis=0) * _FOLD_SHARE**2
 
 
 def _by_held_out(answer: Answer) -> np.ndarray | float:
     """The error that held-out readings show in the directions that were not measured."""
     task, rate = answer.task, min(answer.task.rate, 1)
-    if not answer.was_validated:
+    # A left-out frequency is a hole in the measured band, and far harder to fill than a rehearsal's whole.
+    if not answer.was_validated or (answer.leader.posterior_mse is None and task.mixing_fault(task.cosines)):
         return 0.0
     fits = np.tensordot(answer.weights, [method.fits for method in answer.methods], 1)
     excess = answer.leader.held_out.misses(fits).mean(axis=1) - answer.noise_var
@@ -90,9 +90,8 @@ def _after_restoring(mse: np.ndarray, answer: Answer) -> np.ndarray:
     resolvent = answer.task.resolvent
     left = resolvent.shares @ (answer.shift / (resolvent.eigenvalues + answer.shift)) ** 2
     # With directions that are not measured at all, most of the error lies there and stays.
-    return mse * (left if answer.task.has_full_rank else 1) + _noise_error(
-        answer.task, answer.noise_var, answer.shift
-    )
+    kept = left if resolvent.rate > _FULL_RANK else 1
+    return mse * kept + _noise_error(answer.task, answer.noise_var + answer.task.noise_doubt, answer.shift)
 
 
 def _with_noise_doubt(mse: np.ndarray, answer: Answer) -> np.ndarray:
@@ -133,7 +132,7 @@ def _spread(answer: Answer, mse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
     activity = np.abs(activity.reshape(x.shape)) + TINY
     profile = 1 + _ACTIVE_SHARE * (activity / activity.mean(axis=1, keepdims=True) - 1)
-    return x, np.sqrt(mse[:, None] * profile)
+    return x, _HEAVY_TAILS * np.sqrt(mse[:, None] * profile)
 
 
 def _mean_square(task: Task, errors: np.ndarray) -> np.ndarray:

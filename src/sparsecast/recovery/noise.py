@@ -17,8 +17,9 @@ _OCTAVE_GAINS = (3.0, 12.0)  # by which the power of a signal's own detail grows
 _WHITE = 0.45  # of the power; noise at an SNR of 3 dB has a third
 _FAINT_FLOOR = 0.08  # of the power; small entries that hold more may well be signal
 _FEW = 60  # entries, among which one large one can make the rest look faint
+_TREND_FROM = 64  # entries; among fewer, an octave holds too few coefficients to show a trend
 _CORE = 0.9  # the share of entries that must look like one Gaussian, for a floor that is not faint
-_LEAST_SHARE = 3e-4  # of the floor, which is taken for noise when none of it need be
+_LEAST_SHARE = 1e-5  # of the floor, which is taken for noise when none of it need be
 
 
 def with_measured_noise(task: Task) -> Task:
@@ -76,14 +77,14 @@ def _floor(signals: np.ndarray, sides: tuple[int, ...], is_white: bool) -> tuple
     parts = np.r_[signals.real, signals.imag] if np.iscomplexobj(signals) else signals
     entries, power = parts - np.median(parts, axis=1, keepdims=True), float(parts.var(axis=1).mean())
     own = level(entries)
-    is_gaussian = level(entries, _CORE) < own * (1.3 - 1 / entries.size**0.5) and own < power / 2
+    is_gaussian = level(entries, _CORE) < own * (1.3 - 3 / entries.size**0.5) and own < power / 2
     bounds = [(own * (own < _FAINT_FLOOR * power * entries.size / (entries.size + _FEW) or is_gaussian), own)]
     for name in ("dct", "sym8", "haar"):
         synthesis = basis(name, sides)
         # A taper keeps the ends of a tone from leaking into every cosine.
         coefficients = synthesis.backward(entries * taper(sides) if name == "dct" else parts)
         low, high = _flat_part(coefficients[:, np.argsort(synthesis.bands, kind="stable")[::-1]], len(sides))
-        bounds.append((low * (not is_white), high))
+        bounds.append((low * (not is_white and parts.size >= _TREND_FROM), high))
     most = min(high for _, high in bounds)
     # A basis in which the signal is dense says nothing of the noise.
     least = max(low for low, high in bounds if high <= most * (1.2 + 2 * _SAMPLING_ERROR / parts.size**0.5))

@@ -1,6 +1,6 @@
 """Message passing as a method of recovery, and the race in which it tries several priors."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import cached_property
 
 import numpy as np
@@ -17,8 +17,10 @@ FEW_READINGS = 200
 #: After this many iterations, a prior is dropped if its left-out error is this many times the leader's.
 _HEATS = ((2, 4.0), (4, 1.6), (8, 1.3), (16, 1.15))
 _SAMPLED_COLUMNS, _ALIKE = 32, 0.8  # a correlation
+_READINGS_A_SPIKE, _SPARE = 3, 8
 _FORGETTING = 4  # iterations
 _DENSE_EFFORT = (60, 0.02, 10)  # each iteration is a factorisation
+_AFTER_SPARSE_START = (60, 0.02, 1)  # among alike columns, messages that gain nothing soon begin to swing
 
 
 class Passing:
@@ -27,6 +29,7 @@ class Passing:
     def __init__(self, prior: Prior, held_out: HeldOut, *, dense: bool = False) -> None:
         self.prior, self.held_out, self.task, self.dense = prior, held_out, held_out.task, dense
         self.effort = _DENSE_EFFORT if dense else prior.effort
+        self._start: DenseStage | None = None  # as a sparse start left it
         kind = "expectation propagation" if dense else "message passing"
         self.description = f"{kind} with {prior.description}"
 
@@ -38,6 +41,7 @@ class Passing:
             stage = DenseStage(task.operator.toarray(), task.readings, task.noise_var, start=start)
             if _has_alike_columns(stage.matrix):
                 stage.start_sparse()
+                self._start, self.effort = copy(stage), _AFTER_SPARSE_START
         else:
             stage = SpectralStage(task.resolvent, task.readings, task.noise_var, start=start)
         return MessagePassing(stage, self.prior.denoiser(task))
@@ -45,7 +49,8 @@ class Passing:
     def estimate(self, iterations: float = np.inf) -> Estimate:
         """After that many iterations, or at the end."""
         self.task.report(self.description)
-        return self._run.run(int(min(iterations, self.effort[0])), *self.effort[1:])
+        run = self._run  # which may change the effort
+        return run.run(int(min(iterations, self.effort[0])), *self.effort[1:])
 
     @property
     def x(self) -> np.ndarray:
@@ -75,13 +80,19 @@ class Passing:
         if not isinstance(stage, DenseStage) or self.task.readings.size <= FEW_READINGS / 2:
             return self._afresh(part)
         # Among many readings, the run owes little to those of one fold, and soon forgets it.
-        resumed = MessagePassing(
-            stage.with_readings(part.operator.toarray(), part.readings), deepcopy(self._run.denoiser)
-        )
-        return resumed.run(_FORGETTING, 0).x
+        readings = part.operator.toarray(), part.readings
+        if self._start is not None and has_spare_readings(self._start.freedom, part):
+            return self._start.with_readings(*readings).mean
+        resumed = MessagePassing(stage.with_readings(*readings), deepcopy(self._run.denoiser))
+        return resumed.run(_FORGETTING, 0, self.effort[2]).x
 
     def _afresh(self, task: Task) -> np.ndarray:
         return Passing(self.prior, HeldOut(task), dense=self.dense).x
+
+
+def has_spare_readings(spikes: np.ndarray, task: Task) -> bool:
+    """With nearly as many spikes as readings, any readings at all can be fitted."""
+    return bool(np.all(_READINGS_A_SPIKE * spikes + _SPARE <= task.operator.shape[0]))
 
 
 def _has_alike_columns(matrix: np.ndarray) -> bool:

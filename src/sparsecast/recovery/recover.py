@@ -22,9 +22,8 @@ from .result import Recovery, TooFewReadingsWarning
 from .task import Task
 
 _POOR_DB = -10
-_ROUNDING = (
-    1e-12  # of a constant signal's square: it has no power about its mean, and only rounding for an error
-)
+# Of a constant signal's square: it has no power about its mean, and only rounding for an error.
+_ROUNDING = 1e-12
 
 
 def recover(
@@ -100,7 +99,8 @@ def recover(
         return unwrap(values if several else values[0])
 
     return Recovery(
-        like(arranged(x), readings), each(error.mse), each(error_db), answer.noise_var * parts,
+        like(arranged(x), readings), each(error.mse), each(error_db), (answer.noise_var + answer.task.noise_doubt) * parts,
+       
         _described(answer, task), "given" if posed.dictionary else answer.leader.prior.name, each(too_few),
         task.sees_the_mean, arranged(error.centre), arranged(error.deviation), nonnegative,
     )  # fmt: skip

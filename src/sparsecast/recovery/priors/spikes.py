@@ -38,7 +38,9 @@ class Spikes(Prior):
         return (None,)
 
     def look_alike(self, x: np.ndarray, turn: int) -> np.ndarray:
-        return np.random.default_rng(turn).permuted(x.reshape(len(x), -1), axis=1).reshape(x.shape)
+        """A cyclic shift keeps the spikes' spacing, on which the error through a blur depends."""
+        shifts = np.random.default_rng(turn).integers(x.shape[1:])
+        return np.roll(x, tuple(shifts), tuple(range(1, x.ndim)))
 
 
 class SpikesOnBaseline(Spikes):
