@@ -17,6 +17,7 @@ from .resolvent import Resolvent
 
 _FALSE_ALARM = 1e-4  # the chance that the worst column of a random matrix is taken for a fault
 _MAX_SPREAD = 0.12  # of the columns' strengths beyond chance, which moves the error by tenths of a decibel
+_MAX_EXCESS = 1.1  # of the sampled strengths over the mean, which the spectrum gives only roughly
 _SPREAD_BY_CHANCE = 1.8  # times its expected value; the spread of a few dozen columns seldom passes that
 _WEAK = 0.3  # of the mean strength; a few columns above it add little to the error
 _TWIN = 0.5  # the squared correlation from which two columns are hard to tell apart
@@ -56,7 +57,8 @@ def mixing_fault(resolvent: Resolvent, basis: Operator | None = None, blocks: in
     strengths, _, peakedness, own_share, due_share = np.transpose(sample)
     if n >= _SHORTEST_BANDED:  # one column of a Hadamard matrix is constant, and may be dead in 0/1 masks
         strengths = np.sort(strengths)[1:]
-    spread = strengths.std() / (strengths.mean() + TINY)
+    # The sample favours the coarse bands, which through a blur are all alike, and stronger than the rest.
+    spread = max(strengths.std() / (strengths.mean() + TINY), strengths.mean() / gram.usual - _MAX_EXCESS)
     if not strengths.any() or spread > _MAX_SPREAD + _SPREAD_BY_CHANCE * np.sqrt(2 / degrees):
         return f"its columns differ in strength by {spread:.0%}"
     if (peak := np.median(peakedness)) > min(_MAX_PEAKEDNESS, 5.1 + n / 6):
@@ -78,13 +80,12 @@ def column_fault(resolvent: Resolvent, basis: Operator | None = None) -> str | N
     m, n = gram.operator.shape
     if n == 1 or not _has_rows_enough(m, n):
         return None
-    usual = float(resolvent.freedom(np.array(resolvent.typical)))
     weak = min(_WEAK, chdtri(degrees, 1 - _FALSE_ALARM / n) / degrees)
     twin = max(_TWIN, 2 * np.log(n**2 / _FALSE_ALARM) / degrees)  # by Hoeffding's bound on each pair
     suspects = gram.suspects()
     for index, column in zip(suspects, gram.columns(suspects), strict=True):
-        if column.strength < weak * usual:
-            return f"column {index} has only {column.strength / usual:.0%} of the usual strength"
+        if column.strength < weak * gram.usual:
+            return f"column {index} has only {column.strength / gram.usual:.0%} of the usual strength"
         if twin < min(column.closest, 1):
             return f"column {index} nearly repeats another"
     return None
@@ -122,6 +123,8 @@ class _WhitenedGram:
         self.operator = resolvent.operator if basis is None else Product(resolvent.operator, basis)
         self.n = n = self.operator.shape[1]
         self.bands = getattr(basis, "bands", np.arange(n) * blocks // n)
+        #: The mean strength of a column.
+        self.usual = float(resolvent.freedom(np.array(resolvent.typical)))
         self.count = int(np.clip(_PROBE_ENTRIES // n, _FEWEST_PROBES, _MOST_PROBES))
         #: The coefficients of a constant signal, which 0/1 masks measure far better than the rest.
         self.constant = np.zeros(n)

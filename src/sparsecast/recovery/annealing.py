@@ -39,8 +39,9 @@ class Annealing:
         self._walk = self._walk_on_parts(
             np.broadcast_to(self._readings, (len(held_out.parts), *self._readings.shape))
         )
-        #: The size of a plain fit's entries, which is the unit of the noise level.
-        self.spread = float(np.sqrt(np.mean(np.abs(self._walk.fit) ** 2))) + TINY**0.1
+        self.plain_fit = self._walk.fit
+        #: The size of its entries, which is the unit of the noise level.
+        self.spread = float(np.sqrt(np.mean(np.abs(self.plain_fit) ** 2))) + TINY**0.1
         self._floor = NOISE_FLOOR * self.task.gain * self.spread**2 * _SINGLE_FLOOR**self._walk.single
         # Without an offset the largest entries come first, as on the LASSO's path.
         self.sigma = max(float(np.abs(self._walk.fit).max()) / 2 * (not prior.has_offset), self.spread)

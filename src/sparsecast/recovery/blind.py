@@ -13,11 +13,11 @@ _PROBES = 8
 _DEAD, _WEAK = 1e-4, 0.05  # of the top gain: below the first, a gain is only the taper's leakage
 _CLEAR = (3.0, 10.0)  # times the noise: the power at which a frequency is seen, at a strong and a weak gain
 _RESOLVED = 0.15  # the share of a band's frequencies that must be seen
-_TREND_BANDS, _TREND_COUNT = 4, 30  # half octaves that set the slope, and the most that each one counts for
+_TREND_BANDS, _TREND_COUNT = 3, 30  # half octaves that set the slope, and the most that each one counts for
 _STEEPEST = -4.5  # the spectrum of an image with edges falls as the third power, and a smooth one faster
-_BENDING = 1.6  # times the last slope: spectra grow steeper as they go
-_BELIEF = 0.7  # the share that counts: a rehearsal holds some of the same error
-_CREDIT = 2.5  # an estimate is shrunk, so it accounts for more power than it has
+_BENDING = 1.3  # times the last slope: spectra grow steeper as they go
+_BELIEF = 0.5  # the share that counts: a rehearsal holds some of the same error
+_CREDIT = 1.5  # an estimate is shrunk, so it accounts for more power than it has
 
 
 def unseen_detail(task: Task, x: np.ndarray, noise_var: float) -> np.ndarray:

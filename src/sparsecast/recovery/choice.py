@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import TINY, decibels
+from ..arrays import TINY, cast, decibels
 from ..message_passing import Estimate, dense
 from .annealing import Annealing
 from .answer import Answer, Method
@@ -18,6 +18,7 @@ _TINY_PROBLEM = 64  # readings, up to which no matrix is near enough to the larg
 _HEATS = ((1 / 4, 3.0), (1 / 16, 1.5))
 _SLOW_START = 1.5  # times that margin, for a prior that gains late
 _ANNEALED = ("identity", "local", "dct")  # local filters hold all that a wavelet basis would add
+_LARGE, _SMOOTH, _LIGHT_TAILS = 2**13, 0.8, 4.0  # entries, a correlation between neighbours, and a kurtosis
 _SETTLED_DB = -25  # an estimate this good was not reached by fitting the noise
 _GOOD_DB = -10
 _FAR_AHEAD = 0.5  # of a plain fit's held-out error: ridge regression at its best could not catch up
@@ -66,10 +67,22 @@ def choose(task: Task, priors: list[Prior]) -> Answer:
 
 
 def _after_heats(paths: list[Annealing]) -> list[Annealing]:
+    if any(path.prior.name != "identity" for path in paths):
+        paths = [path for path in paths if path.prior.name != "identity" or not _is_a_scene(path.plain_fit)]
     for level, margin in _HEATS:
         bar = margin * min((path.cool_to(level) for path in paths), default=0)
         paths = [path for path in paths if path.score <= bar * _SLOW_START**path.prior.gains_late]
     return paths
+
+
+def _is_a_scene(signals: np.ndarray) -> bool:
+    """Whether a plain fit is large, smooth and light-tailed. Blurred spikes would stand out from it."""
+    centred = cast(signals - signals.mean(axis=1, keepdims=True))
+    powers = np.abs(centred) ** 2
+    is_smooth = abs(np.vdot(centred[:, 1:], centred[:, :-1])) > _SMOOTH * powers.sum()
+    return bool(
+        signals.shape[1] >= _LARGE and is_smooth and np.mean(powers**2) < _LIGHT_TAILS * powers.mean() ** 2
+    )
 
 
 def _weighed(methods: list[Method], held_out: HeldOut) -> Answer:

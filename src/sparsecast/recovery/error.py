@@ -17,6 +17,9 @@ from .passing import Passing
 from .task import Task
 
 # These were fitted to the tuning draws of benchmarks/problems.py.
+_HARDER = (0.01, 10.0)  # the range of the real held-out error over a rehearsal's that is believed
+_WITH_ALL_READINGS = 0.7  # of the error of a fold
+_HOLE_WEIGHT = 0.3  # of the floor, in the logarithm, where the held-out readings are holes in a measured band
 _FLATTERY = 4.0  # over the root of the number of readings: by so much a model learned from them is too sure
 _FOLD_SHARE = 0.9  # of the readings, which a held-out fit has
 _FULL_RANK = 0.999
@@ -37,7 +40,7 @@ def assess(answer: Answer) -> Error:
     task, weights = answer.task, answer.weights
     models = [_by_model(method, answer) for method in answer.methods]
     disagreements = [_mean_square(task, method.x - answer.mean) for method in answer.methods]
-    mse = np.maximum(weights @ np.add(models, disagreements), _by_held_out(answer))
+    mse = _with_held_out_floor(weights @ np.add(models, disagreements), answer)
     mse = _after_restoring(mse, answer)
     size = task.readings.size
     mse = mse * (1 + _FLATTERY / size**0.5 + _FLATTERY / size) * task.readings.any(axis=1)
@@ -57,7 +60,7 @@ def _by_model(method: Method, answer: Answer) -> np.ndarray:
 def _rehearsed(method: Method) -> np.ndarray:
     """The error on look-alikes of the estimate, measured and recovered anew: a parametric bootstrap.
 
-    It runs on the folds, and an error falls about as the square of the number of readings.
+    It runs on the folds, and is scaled halfway to the error that they show on the real readings.
     """
     task, held_out, x = method.task, method.held_out, method.x
     stack = x.reshape(-1, *task.sides)
@@ -67,20 +70,27 @@ def _rehearsed(method: Method) -> np.ndarray:
     readings = task.operator.matvec(truths)
     deviation = (method.noise_var + task.noise_doubt) ** 0.5
     readings += deviation * standard_normal(probe_rng(), readings.shape, np.iscomplexobj(readings))
-    return _mean_square(task, method.retrace(readings) - truths).mean(axis=0) * _FOLD_SHARE**2
+    found = method.retrace(readings)
+    real, rehearsed = (
+        own.mean(axis=1) for own in (held_out.misses(method.fits), held_out.misses(found, readings))
+    )
+    harder = np.sqrt(np.clip(real / (rehearsed + TINY), *_HARDER)) * method.prior.lost_texture(task)
+    return _mean_square(task, found - truths).mean(axis=0) * harder * _WITH_ALL_READINGS
 
 
-def _by_held_out(answer: Answer) -> np.ndarray | float:
-    """The error that held-out readings show in the directions that were not measured."""
+def _with_held_out_floor(mse: np.ndarray, answer: Answer) -> np.ndarray:
+    """At least the error that held-out readings show in the directions that were not measured."""
     task, rate = answer.task, min(answer.task.rate, 1)
-    # A left-out frequency is a hole in the measured band, and far harder to fill than a rehearsal's whole.
-    if not answer.was_validated or (answer.leader.posterior_mse is None and task.mixing_fault(task.cosines)):
-        return 0.0
+    if not answer.was_validated:
+        return mse
     fits = np.tensordot(answer.weights, [method.fits for method in answer.methods], 1)
     excess = answer.leader.held_out.misses(fits).mean(axis=1) - answer.noise_var
     # Through a matrix that mixes, a reading's error samples that of all directions, the measured ones too.
     unmeasured = (1 - rate) / (1 if task.mixing_fault(None) else 1 - _FOLD_SHARE * rate)
-    return excess * unmeasured / task.strength
+    floor = np.maximum(excess * unmeasured / task.strength, mse)
+    # A frequency that was left out is stronger than those that were never measured.
+    has_holes = answer.leader.posterior_mse is None and task.mixing_fault(task.cosines)
+    return mse * (floor / (mse + TINY)) ** _HOLE_WEIGHT if has_holes else floor
 
 
 def _after_restoring(mse: np.ndarray, answer: Answer) -> np.ndarray:

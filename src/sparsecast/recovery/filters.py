@@ -16,6 +16,7 @@ _PIECE = (2**14, 2**17)  # entries: the least that is worth a thread, and the mo
 _TILE_SIZES = {1: (8, 32, 128), 2: (8, 16), 3: (4,)}
 _VARIATION = {1: (2.0, 0), 2: (0.9, 30), 3: (0.7, 20)}  # its weight, and steps on its dual
 _HAAR_KNEE, _DCT_KNEE, _WIENER_NOISE = 3.2, 7.0, 0.8
+_WIDEST_MARGIN = 16  # entries that are mirrored at each edge, or a quarter of a small tile
 _LATTICE = (1, 5, 3)  # how fast the tiles move along each axis, so that few positions cover all evenly
 
 
@@ -67,7 +68,7 @@ def total_variation(noisy: np.ndarray, effort: float = 1.0) -> np.ndarray:
 def undecimated_haar(noisy: np.ndarray) -> np.ndarray:
     """Shrinks each coefficient by the energy around it, at every shift (Coifman and Donoho, 1995)."""
     axes, levels = range(1, noisy.ndim), int(np.clip(np.log2(min(noisy.shape[1:])) - 1, 1, 5))
-    margin = min(2**levels, 16)
+    margin = min(2**levels, _WIDEST_MARGIN, max(min(noisy.shape[1:]) // 4, 2))
     coarse = np.pad(noisy, [(0, 0)] + [(margin, margin)] * len(axes), "symmetric")
     details = []
     for level in range(levels):
@@ -110,8 +111,8 @@ def sliding_dct(
 
     dims, sides, shifts = noisy.ndim - 1, noisy.shape[1:], min(size, shifts)
     matrix = scipy.fft.dct(np.eye(size, dtype=noisy.dtype), axis=0, norm="ortho")
-    spans = [-(-side // size) * size + size for side in sides]
-    margins = [(0, 0)] + [(size, span - side) for side, span in zip(sides, spans, strict=True)]
+    spans = [-(-(side + size - 1) // size) * size for side in sides]  # whole tiles, wherever they start
+    margins = [(0, 0)] + [(size - 1, span - side) for side, span in zip(sides, spans, strict=True)]
     stack = np.pad(noisy if pilot is None else np.concatenate([noisy, pilot]), margins, "symmetric")
     strips = np.arange(len(noisy))
     for span in spans[:-1]:
@@ -120,14 +121,14 @@ def sliding_dct(
     total, weights = np.zeros((2, len(noisy), *stack.shape[1:]), noisy.dtype)
     lattice, start = np.resize(_LATTICE, dims), turn * np.arange(1, dims + 1)
     for shift in range(0, size, size // shifts):
-        corner = ((lattice * shift + start) % size).tolist()
+        corner = ((lattice * shift + start - 1) % size).tolist()
         window = (slice(None), *(slice(at, at + span) for at, span in zip(corner, spans, strict=True)))
         rows = _transform(stack[window], matrix).reshape(-1, spans[-1])
         own, guide = rows[: strips.size], rows[-strips.size :]
         weight = shrink_tiles(own, guide, strips, size, knee, pilot is not None)[strips].reshape(-1, *spans)
         total[window] += _transform(own.reshape(weight.shape), matrix.T) * weight
         weights[window] += weight
-    inside = (..., *(slice(size, size + side) for side in sides))
+    inside = (..., *(slice(size - 1, size - 1 + side) for side in sides))
     return total[inside] / weights[inside]
 
 

@@ -52,6 +52,10 @@ class Prior:
         """A factor on its held-out error, where that flatters it."""
         return 1.0
 
+    def lost_texture(self, task: Task) -> float:
+        """A factor on its error in a rehearsal, where a look-alike of the estimate is easier than the signal."""
+        return 1.0
+
     def look_alike(self, x: np.ndarray, turn: int) -> np.ndarray:
         """Signals as likely as the stack `x`, but placed otherwise. Each `turn` gives others."""
         axes, places = tuple(range(1, x.ndim)), probe_rng().random((turn + 1, x.ndim - 1))[-1]

@@ -14,6 +14,7 @@ from .base import Prior
 _VARIATION_SHARE = 0.3  # of the estimate; the sliding DCT alone fills in large gaps too slowly
 _VARIATION_EFFORT = 0.4  # of its usual steps, which in the mix do as well as all of them
 _STAIRCASE = 2.5  # through low frequencies, steps lead on an ECG by up to 2, and on true steps by over 3
+_LOST_TEXTURE = 1.75  # as measured on the tuning photographs
 _SHIFTS = 8  # of the tiles, in one call
 # A complex image's phase is followed on a grid of at most so many knots a side, at least so far apart.
 _PHASE_KNOTS, _PHASE_SPACING = 30, 4
@@ -34,6 +35,9 @@ class LocalFilters(Prior):
 
     def denoiser(self, task: Task) -> Denoiser:
         return Blend(lambda noisy, sigma: filters.at_unit_noise(filters.all_filters, noisy, sigma), task)
+
+    def lost_texture(self, task: Task) -> float:
+        return _LOST_TEXTURE if len(task.sides) > 1 else 1.0
 
     def _quick_mix(self, noisy: np.ndarray) -> np.ndarray:
         """The tiles move from call to call, so a few positions at a time do as well as all of them."""
