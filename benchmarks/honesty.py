@@ -7,6 +7,7 @@ import numpy as np
 import sparsecast as sc
 
 from .accuracy import db
+from .page import checked
 from .problems import OPERATORS, draw, one_line_errors
 
 _COUNT = 400
@@ -36,7 +37,7 @@ def summary(kind, outcomes, least_honest=0.9):
     claim, coverage, width, behind = np.transpose(outcomes)
 
     def cell(value, form, is_met):
-        return format(value, form) + " **missed**" * (not is_met)
+        return checked(format(value, form), is_met)
 
     honest, keeping_up = np.mean(claim >= -_OPTIMISM_DB), np.mean(behind <= _BEHIND_DB)
     return {

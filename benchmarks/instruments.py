@@ -8,7 +8,7 @@ import sparsecast as sc
 
 from .accuracy import error_db
 from .harness import Result, allowance, median_time, peak_memory
-from .page import target
+from .page import checked, target
 from .problems import PHOTOGRAPHS, photograph
 from .real_signals import least_error
 
@@ -82,9 +82,8 @@ def against_variation(seed):
         yield {
             "operator": kind,
             "mean gain (dB)": f"{gain.mean():.2f}",
-            "least gain (dB)": f"{gain.min():.2f}" + " **missed**" * (gain.min() < -0.2),
-            "claim − error (dB)": f"{claim.min():+.1f} to {claim.max():+.1f}"
-            + " **missed**" * (abs(claim).max() > 3),
+            "least gain (dB)": checked(f"{gain.min():.2f}", gain.min() >= -0.2),
+            "claim − error (dB)": checked(f"{claim.min():+.1f} to {claim.max():+.1f}", abs(claim).max() <= 3),
         }
 
 

@@ -21,6 +21,10 @@ def target(each, mean=None):
     return mark
 
 
+def checked(figure, is_met):
+    return figure if is_met else f"{figure} **missed**"
+
+
 def seconds(value):
     unit, scale = ("s", 1) if value >= 1 else ("ms", 1e3) if value >= 1e-3 else ("µs", 1e6)
     return f"{value * scale:.3g} {unit}"
@@ -66,8 +70,7 @@ def _cells(result, least):
         "case": result.case,
         "sparsecast": seconds(result.ours),
         "fastest peer": f"{result.fastest}, {seconds(result.peers[result.fastest])}",
-        "ratio": f"{result.ratio:,.{2 if result.ratio < 10 else 0}f}x"
-        + " **missed**" * (result.ratio < (least or 0)),
+        "ratio": checked(f"{result.ratio:,.{2 if result.ratio < 10 else 0}f}x", result.ratio >= (least or 0)),
         "memory": memory,
         "note": result.note,
     }

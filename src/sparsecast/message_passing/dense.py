@@ -56,13 +56,14 @@ class DenseStage(LinearStage):
         self.variance = power[:, None] * m / n / self._strengths
         self._update()
 
-    def start_sparse(self) -> None:
+    def start_sparse(self) -> float:
         """Begin from the entries that sparse Bayesian learning keeps (Tipping, 2001).
 
         Among alike columns, messages that all move at once would swing from one to another for ever.
+        Gives the number of directions in which the signals stand above the noise, such as a blur passes.
         """
         residuals = self.readings - self.anchor @ self.matrix.T
-        kept = np.ones(self.variance.shape, bool)
+        kept, flat = np.ones(self.variance.shape, bool), self.variance.mean(axis=0)
         for bar in _BARS:
             misfit = used = 0.0
             for y, variance, own in zip(residuals, self.variance, kept, strict=True):
@@ -73,6 +74,7 @@ class DenseStage(LinearStage):
             self._learn_noise(misfit, residuals.size - used)
         self.variance = np.maximum(self.variance * kept, _PRUNED * self.noise_var / self._strengths)
         self._update()
+        return float(posterior(self.matrix, residuals[0], flat, self.noise_var).leverage.sum())
 
     def with_readings(self, matrix: np.ndarray, readings: np.ndarray) -> Self:
         """A stage for other readings of the same signals, with the anchors as they are."""

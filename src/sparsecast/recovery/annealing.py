@@ -18,6 +18,7 @@ _HOT = 3.0  # times the held-out error: a denoiser above this noise level sees l
 _COLD = 0.03  # of the held-out error: a denoiser at this noise level no longer changes the fit
 _CLEARLY_WORSE = 1.5  # times the least held-out error so far
 _TIE = 0.3  # standard errors of the held-out error, within which two steps are as good
+_DISCREPANCY = 0.9  # of the noise's power, which a good fit leaves in its own readings
 _MAX_STEPS = 600
 _REHEAT = 8  # steps that are taken again with all the readings, starting from a fold's answer
 _REHEAT_SHARE = 0.3  # of the steps, if that is more: a slow path is also slow to take in new readings
@@ -47,6 +48,7 @@ class Annealing:
         self.sigma = max(float(np.abs(self._walk.fit).max()) / 2 * (not prior.has_offset), self.spread)
         self.schedule: list[Step] = []
         self.score, self.stale, self._noise, self._lag = np.inf, 0, 0.0, 0
+        self._chosen_score = np.inf
         self.plain_score = self._error = float(
             held_out.misses(self._walk.stacked(self._walk.fit), self._readings).mean()
         )
@@ -68,7 +70,8 @@ class Annealing:
         self.task.report("refitting to all the readings")
         walk = Walk(self.prior, self.task, [self.task], [self._readings], self._offsets)
         schedule = self.schedule[: self._length]
-        if len(self.held_out.parts) == 1:
+        # Starting afresh gains about 0.2 dB, which is worth its time where the fits are quick.
+        if len(self.held_out.parts) == 1 and not self.task.resolvent.is_exact:
             walk.start_from(self._chosen[0])
             schedule = schedule[-max(_REHEAT, round(_REHEAT_SHARE * len(schedule))) :]
         return cast(walk.follow(schedule)[0]) + self._offsets
@@ -90,7 +93,9 @@ class Annealing:
         # Once the error is above the denoiser's noise, what is left is a slow linear fit, for which the
         # momentum should grow (Nesterov, 1983).
         self._lag += self.task.gain * self.sigma**2 < self._error
-        return Step(self.sigma, ANCHORING * noise / self.sigma**2, max(MOMENTUM, self._lag / (self._lag + 3)))
+        momentum = max(MOMENTUM, self._lag / (self._lag + 3))
+        detail = max(1 - (self.task.noise_var or 0) / (self._error + TINY), 0)  # the error that is not noise
+        return Step(self.sigma, ANCHORING * noise / self.sigma**2, momentum, self.prior.restored * detail)
 
     def _advance(self) -> None:
         self.schedule.append(self._step())
@@ -100,13 +105,15 @@ class Annealing:
         self._latest = score = float(misses.mean())
         tie = 1 + _TIE / misses.size**0.5
         self.stale = 0 if score * tie < self.score else self.stale + 1
+        fitted = max(residuals.sum() - misses.sum(), 0) / (residuals.size - misses.size)
         if not self.stale:
             # A fit shrinks the noise in its own readings by as much as it magnifies it in others.
-            fitted = max(residuals.sum() - misses.sum(), 0) / (residuals.size - misses.size)
             self._noise = min((fitted * score) ** 0.5, score)
-        # Held-out readings do not show a bias in the measured directions, so a tie goes to the later step.
-        if not score > self.score * tie:
-            self._chosen, self._length = estimates, len(self.schedule)
+        # Held-out readings do not show a bias in the measured directions, so a tie goes to the later step,
+        # unless that fits the noise (Morozov, 1966).
+        fits_noise = fitted < _DISCREPANCY * (self.task.noise_var or 0)
+        if not score > (self._chosen_score / tie if fits_noise else self.score * tie):
+            self._chosen, self._chosen_score, self._length = estimates, score, len(self.schedule)
         self.score, self._error = min(self.score, score), min(self._error, score)
         is_hot = self.sigma > self.spread or self.task.gain * self.sigma**2 > _HOT * self._error
         self.sigma *= self.prior.quench if is_hot else self.prior.cooling

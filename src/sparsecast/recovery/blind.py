@@ -15,7 +15,7 @@ _CLEAR = (3.0, 10.0)  # times the noise: the power at which a frequency is seen,
 _RESOLVED = 0.15  # the share of a band's frequencies that must be seen
 _TREND_BANDS, _TREND_COUNT = 3, 30  # half octaves that set the slope, and the most that each one counts for
 _STEEPEST = -4.5  # the spectrum of an image with edges falls as the third power, and a smooth one faster
-_BENDING = 1.3  # times the last slope: spectra grow steeper as they go
+_BENDING = 1.3  # times the last slope, on a line: the spectra of recordings grow steeper as they go
 _BELIEF = 0.5  # the share that counts: a rehearsal holds some of the same error
 _CREDIT = 1.5  # an estimate is shrunk, so it accounts for more power than it has
 
@@ -29,13 +29,17 @@ def unseen_detail(task: Task, x: np.ndarray, noise_var: float) -> np.ndarray:
     cycles = np.indices(task.sides).reshape(-1, n) / np.array(task.sides)[:, None]
     frequencies = np.log(np.maximum(np.linalg.norm(cycles, axis=0), 0.5 / max(task.sides)))
     spectra = np.abs(cosines.backward(x - x.mean(axis=1, keepdims=True))) ** 2
-    return np.array(
-        [_deficit(own, gains, noise_var / (top + TINY), frequencies, cosines.bands) for own in spectra]
-    )
+    noise_var, bending = noise_var / (top + TINY), _BENDING if len(task.sides) == 1 else 1.0
+    return np.array([_deficit(own, gains, noise_var, frequencies, cosines.bands, bending) for own in spectra])
 
 
 def _deficit(
-    power: np.ndarray, gains: np.ndarray, noise_var: float, frequencies: np.ndarray, bands: np.ndarray
+    power: np.ndarray,
+    gains: np.ndarray,
+    noise_var: float,
+    frequencies: np.ndarray,
+    bands: np.ndarray,
+    bending: float,
 ) -> float:
     """`frequencies` are logarithms."""
     sizes, gains = np.bincount(bands), gains * (gains > _DEAD)
@@ -48,7 +52,7 @@ def _deficit(
     heights = np.log(np.bincount(bands, seen * power)[last] / counts[last] + TINY)
     places = np.bincount(bands, seen * frequencies)[last] / counts[last]
     weights = np.minimum(counts[last], _TREND_COUNT)
-    slope = np.clip(_BENDING * np.polyfit(places, heights, 1, w=weights**0.5)[0], _STEEPEST, 0)
+    slope = np.clip(bending * np.polyfit(places, heights, 1, w=weights**0.5)[0], _STEEPEST, 0)
     height = np.average((heights - slope * places)[-2:], weights=weights[-2:])
     spectrum = np.exp(height + slope * np.maximum(frequencies, places[0]))
     hidden = noise_var / (noise_var + gains * spectrum + TINY)

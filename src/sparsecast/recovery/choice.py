@@ -49,6 +49,8 @@ def choose(task: Task, priors: list[Prior]) -> Answer:
         # In a batch too, each signal's spikes are found from its own readings alone.
         if task.is_complete or not (has_few and winner.prior in sparse):
             return Answer([winner])
+    if task.readings.size <= _TINY_PROBLEM and len(main) > 1:  # a wavelet's many bands would fit anything
+        suited = [prior for prior in suited if prior.name in _ANNEALED]
     fields = (
         [runs[prior] for prior in suited if not runs[prior].dense],
         [run for run in runs.values() if run.dense],
@@ -115,7 +117,7 @@ def _plainly_sparse(task: Task, runs: list[Passing]) -> Passing | None:
     error_db = decibels(estimate.mse / (estimate.x.var(axis=1) + estimate.mse + TINY))
     is_good = np.all(error_db < (_SETTLED_DB if are_few else _GOOD_DB))
     spikes = np.sum(np.abs(estimate.x - np.median(estimate.x.real)) ** 2 > estimate.tau.mean(), axis=1)
-    is_good &= not are_few or has_spare_readings(spikes, task)
+    is_good &= not are_few or has_spare_readings(spikes, task.operator.shape[0])
     return run if is_good and _is_scattered(task, estimate) else None
 
 

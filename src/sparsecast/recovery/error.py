@@ -17,7 +17,7 @@ from .passing import Passing
 from .task import Task
 
 # These were fitted to the tuning draws of benchmarks/problems.py.
-_HARDER = (0.01, 10.0)  # the range of the real held-out error over a rehearsal's that is believed
+_HARDER = (0.1, 10.0)  # the range of the real held-out error over a rehearsal's that is believed
 _WITH_ALL_READINGS = 0.7  # of the error of a fold
 _HOLE_WEIGHT = 0.3  # of the floor, in the logarithm, where the held-out readings are holes in a measured band
 _FLATTERY = 4.0  # over the root of the number of readings: by so much a model learned from them is too sure

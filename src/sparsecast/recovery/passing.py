@@ -29,7 +29,7 @@ class Passing:
     def __init__(self, prior: Prior, held_out: HeldOut, *, dense: bool = False) -> None:
         self.prior, self.held_out, self.task, self.dense = prior, held_out, held_out.task, dense
         self.effort = _DENSE_EFFORT if dense else prior.effort
-        self._start: DenseStage | None = None  # as a sparse start left it
+        self._start: DenseStage | None = None  # as a sparse start left it, if that found few spikes
         kind = "expectation propagation" if dense else "message passing"
         self.description = f"{kind} with {prior.description}"
 
@@ -40,8 +40,8 @@ class Passing:
         if self.dense:
             stage = DenseStage(task.operator.toarray(), task.readings, task.noise_var, start=start)
             if _has_alike_columns(stage.matrix):
-                stage.start_sparse()
-                self._start, self.effort = copy(stage), _AFTER_SPARSE_START
+                directions, self.effort = stage.start_sparse(), _AFTER_SPARSE_START
+                self._start = copy(stage) if has_spare_readings(stage.freedom, directions) else None
         else:
             stage = SpectralStage(task.resolvent, task.readings, task.noise_var, start=start)
         return MessagePassing(stage, self.prior.denoiser(task))
@@ -81,7 +81,7 @@ class Passing:
             return self._afresh(part)
         # Among many readings, the run owes little to those of one fold, and soon forgets it.
         readings = part.operator.toarray(), part.readings
-        if self._start is not None and has_spare_readings(self._start.freedom, part):
+        if self._start is not None:
             return self._start.with_readings(*readings).mean
         resumed = MessagePassing(stage.with_readings(*readings), deepcopy(self._run.denoiser))
         return resumed.run(_FORGETTING, 0, self.effort[2]).x
@@ -90,9 +90,9 @@ class Passing:
         return Passing(self.prior, HeldOut(task), dense=self.dense).x
 
 
-def has_spare_readings(spikes: np.ndarray, task: Task) -> bool:
+def has_spare_readings(spikes: np.ndarray, readings: float) -> bool:
     """With nearly as many spikes as readings, any readings at all can be fitted."""
-    return bool(np.all(_READINGS_A_SPIKE * spikes + _SPARE <= task.operator.shape[0]))
+    return bool(np.all(_READINGS_A_SPIKE * spikes + _SPARE <= readings))
 
 
 def _has_alike_columns(matrix: np.ndarray) -> bool:

@@ -22,7 +22,8 @@ _SINGLE_DECADES = 12  # of energy either side of 1, within which float32 neither
 class Step(NamedTuple):
     sigma: float  # the noise's deviation, as the denoiser is told it
     shift: float  # the weight of the denoiser's answer, against the readings
-    momentum: float = MOMENTUM
+    momentum: float
+    restored: float  # the share of the fit's correction that the estimate keeps
 
 
 class Walk:
@@ -58,14 +59,14 @@ class Walk:
 
     def follow(self, schedule: list[Step]) -> np.ndarray:
         """The estimates after these steps, shaped (part, signal, entry)."""
-        for sigma, shift, momentum in schedule:
+        for sigma, shift, momentum, _ in schedule:
             ahead = self.fit + momentum * (self.fit - self.previous) + self._origin
             ahead = ahead.reshape(-1, *self.whole.sides)
             clean = self.prior.denoise(ahead, np.full(len(ahead), sigma, ahead.real.dtype))
             clean = cast(clean.reshape(self.fit.shape), single=self.single) - self._origin
             clean = clean if self.lowest is None else np.maximum(clean, self.lowest, dtype=clean.dtype)
             self.previous, self.fit, self.clean = self.fit, self._nearest_fit(clean, shift), clean
-        return self.stacked(self.clean + self.prior.restored * (self.fit - self.clean))
+        return self.stacked(self.clean + schedule[-1].restored * (self.fit - self.clean))
 
     def _nearest_fit(self, anchors: np.ndarray, shift: float) -> np.ndarray:
         """For each part, the x that minimises ‖y − A x‖² + shift ‖x − anchor‖²."""
