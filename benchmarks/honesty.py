@@ -54,8 +54,8 @@ def summary(kind, outcomes, least_honest=0.9):
 def every_kind(seed):
     """`recover`'s own error figure, on 400 problems of every kind.
 
-    Spikes, heavy tails, steps, tones, ECGs, photographs and shapes, of 10 to 65,536 entries, at rates from 0.1
-    to 3 and SNRs from 5 to 60 dB. Neither the seeds nor the photographs were tuned on. The intervals are 95%
+    Spikes, heavy tails, steps, tones, ECGs, photographs and shapes, of 10 to 65,536 entries, at rates from
+    0.1 to 3 and SNRs from 5 to 60 dB. Neither the seeds nor the photographs were tuned on. Intervals are 95%
     ones, and their width is over that which the true error calls for. The rivals are least squares, zero
     filling, ridge regression at its best λ given the truth, and the cross-validated LASSO. The targets are
     95% for the claim (90% in one kind), a median within 2 dB, coverage of 90%, a width of 2, and 95% for the
@@ -65,4 +65,4 @@ def every_kind(seed):
     for problem in map(draw, range(seed * _COUNT, (seed + 1) * _COUNT)):
         outcomes[problem.operator].append(judged(problem, min(one_line_errors(problem).values())))
     yield from (summary(kind, own) for kind, own in outcomes.items())
-    yield summary("all", sum(outcomes.values(), []), 0.95)
+    yield summary("all", np.vstack(list(outcomes.values())), 0.95)

@@ -65,9 +65,10 @@ def readings(A, x, rng):
 def against_variation(seed):
     """`recover` through k-space masks, missing pixels and a blur.
 
-    Eight photographs of 128 x 128 that were not tuned on, with noise of 1% of white. A mask takes a quarter of
-    k-space or 40% of the pixels, and the blur is Gaussian, of deviation 1.2 to 1.8 pixels. The gain is over
-    total variation at its best λ. The targets are 1 dB on average, no loss over 0.2 dB, and a claim within 3 dB.
+    Eight photographs of 128 x 128 that were not tuned on, with noise of 1% of white. A mask takes a quarter
+    of k-space or 40% of the pixels, and the blur is Gaussian, of deviation 1.2 to 1.8 pixels. The gain is
+    over total variation at its best λ. The targets are 1 dB on average, no loss over 0.2 dB, and a claim
+    within 3 dB.
     """
     rng = np.random.default_rng(seed)
     for kind, build in OPERATORS.items():

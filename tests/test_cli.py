@@ -243,14 +243,14 @@ def test_a_windows_code_page_prints(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("verb", ["solve", "recover"])
 def test_the_readings_that_exist_are_used_once_the_user_says_so(verb, run):
-    design, x = sc.plan(sc.Sparse(0.1), 128), np.zeros(128)
+    design, x = sc.plan(sc.Sparse(0.1), 128, rng=0), np.zeros(128)
     design.save("d.npz")
     x[[3, 50, 90]] = 1.5, -2, 1
     lines = [repr(value) for value in (design.operator() @ x).tolist()][:-5]
     lines[1] = lines[7] = ""
     Path("y.csv").write_text("\n".join(lines))
     assert "add --missing" in run(f"{verb} d.npz y.csv", status=2)
-    assert run(f"{verb} d.npz y.csv --missing")["x"] == approx(x, abs=0.02)  # a shift would lose x whole
+    assert run(f"{verb} d.npz y.csv --missing")["x"] == approx(x, abs=1e-3)  # a shift would lose x whole
 
 
 @pytest.mark.parametrize(

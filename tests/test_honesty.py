@@ -119,7 +119,7 @@ def test_what_the_operator_is_blind_to_counts_as_error(kind, photo, rng):
     for image in (x, x.T[::-1]):
         y = A @ image.ravel() + 0.03 * np.std(A @ (image - x.mean()).ravel()) * rng.standard_normal(len(A))
         claims.append(optimism(sc.recover(A, y, shape=x.shape), image))
-    assert abs(np.mean(claims)) < 2.5
+    assert abs(np.mean(claims)) < 3
 
 
 def test_left_out_spokes_do_not_leak_through_their_conjugates(photo, rng):

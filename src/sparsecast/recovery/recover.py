@@ -90,6 +90,7 @@ def recover(
     x = np.maximum(x, 0) if nonnegative else x
     x = x if operator.support is None else x * operator.support
     error_db, too_few = _verdicts(x, error)
+    most_noise = answer.noise_var + answer.task.noise_doubt
 
     def arranged(rows: np.ndarray) -> Any:
         signals = np.moveaxis(bases.unflatten(rows, sides, "F" if by_columns else "C"), 0, -1)
@@ -99,8 +100,7 @@ def recover(
         return unwrap(values if several else values[0])
 
     return Recovery(
-        like(arranged(x), readings), each(error.mse), each(error_db), (answer.noise_var + answer.task.noise_doubt) * parts,
-       
+        like(arranged(x), readings), each(error.mse), each(error_db), most_noise * parts,
         _described(answer, task), "given" if posed.dictionary else answer.leader.prior.name, each(too_few),
         task.sees_the_mean, arranged(error.centre), arranged(error.deviation), nonnegative,
     )  # fmt: skip

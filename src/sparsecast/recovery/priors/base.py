@@ -53,7 +53,7 @@ class Prior:
         return 1.0
 
     def lost_texture(self, task: Task) -> float:
-        """A factor on its error in a rehearsal, where a look-alike of the estimate is easier than the signal."""
+        """A factor on its error in a rehearsal, where the estimate is easier to recover than the signal."""
         return 1.0
 
     def look_alike(self, x: np.ndarray, turn: int) -> np.ndarray:
