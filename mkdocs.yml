@@ -23,6 +23,7 @@ nav:
       - simulate.md
   - operators.md
   - readout.md
+  - faults.md
   - mri.md
   - command.md
   - files.md

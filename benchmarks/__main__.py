@@ -14,6 +14,7 @@ from . import (
     groups,
     growth,
     honesty,
+    instrument,
     instruments,
     mri,
     page,
@@ -49,6 +50,7 @@ ACCURACY = {
     "savings": plans.savings, "planned-kspace": plans.kspace,
     "readout-theory": readout.theory, "bits": readout.bits, "readout-errors": readout.errors,
     "photons": readout.photons,
+    "faults": instrument.faults, "false-faults": instrument.false_faults,
     "convex": convex.plain, "combinations": convex.combined,
 }  # fmt: skip
 DOCS = Path(__file__).parent.parent / "docs"

@@ -46,11 +46,11 @@ def as_samples(name: str, value: Any) -> np.ndarray:
     return to_numpy(as_array(name, value))
 
 
-def require_finite(name: str, value: Array) -> None:
+def require_finite(name: str, value: Array, way_out: str = "") -> None:
     values = to_numpy(value)
     bad = ~np.isfinite(values)
     if bad.any():
-        raise ValueError(f"{_first(name, bad)} is {values[bad][0]}; every entry must be finite")
+        raise ValueError(f"{_first(name, bad)} is {values[bad][0]}; every entry must be finite{way_out}")
 
 
 def in_range(name: str, value: Any, low: float, high: float = math.inf, *, open_low: bool = False) -> Array:

@@ -1,5 +1,6 @@
 """Pictures of results. Each function draws on `ax`, or on the current axes, and returns them."""
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +11,11 @@ if TYPE_CHECKING:
     from .experiments import SuccessMap
     from .experiments.figures import Figure
     from .planning import Design
+    from .recovery import Recovery
 
-__all__ = ["figure", "mask", "signal", "success_map"]
+__all__ = ["drift", "figure", "mask", "residuals", "signal", "success_map"]
+
+_TITLE_WIDTH = 90  # characters
 
 
 def _axes(ax: Any) -> Any:
@@ -72,6 +76,44 @@ def mask(design: "Design", ax: Any = None) -> Any:
     else:
         ax.fill_between(np.arange(counts.size), counts, step="mid", linewidth=0)
         ax.set(xlabel="row of the transform", ylabel="readings", yticks=range(counts.max() + 1))
+    return ax
+
+
+def residuals(result: "Recovery", ax: Any = None) -> Any:
+    """What the estimate leaves of each corrected reading, in the order read, with the faults marked.
+
+    Of a batch, each row's largest residual is drawn, and of complex readings the modulus. The scale is
+    logarithmic beyond the trusted readings, so that wild ones do not flatten the rest.
+    """
+    ax, faults = _axes(ax), result.faults
+    values = result.residuals.reshape(len(result.residuals), -1)
+    values = np.take_along_axis(values, np.abs(values).argmax(axis=1)[:, None], 1)[:, 0]
+    values = np.abs(values) if np.iscomplexobj(values) else values
+    trusted = np.setdiff1d(np.flatnonzero(~np.isnan(values)), faults.distrusted)
+    ax.plot(trusted, values[trusted], ".", markersize=2, color="C0", label="trusted")
+    for name, marker, colour in (("wild", "x", "C3"), ("dropped", "v", "C1"), ("clipped", "^", "C2")):
+        if (rows := getattr(faults, name)).size:
+            ax.plot(rows, values[rows], marker, markersize=4, color=colour, label=name)
+    if faults.distrusted.size:
+        ax.set_yscale(
+            "symlog", linthresh=10 ** np.ceil(np.log10(np.abs(values[trusted]).max(initial=0) or 1))
+        )
+    ax.set(xlabel="reading", ylabel="residual")
+    ax.set_title(textwrap.fill(f"faults: {faults}", _TITLE_WIDTH), fontsize="small")
+    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def drift(result: "Recovery", ax: Any = None) -> Any:
+    """The gain that was found over the run, and on a second scale the offset. Of a batch, their means."""
+    ax, found = _axes(ax), result.faults.drift
+    if found is None:
+        raise ValueError("no drift was found, so there is none to draw; result.faults.drift is None")
+    shown = np.flatnonzero(~np.isnan(result.residuals.reshape(len(found.gain), -1)[:, 0]))
+    for own, curves, label, colour in zip((ax, ax.twinx()), found, found._fields, ("C0", "C1"), strict=True):
+        own.plot(shown, curves.real.reshape(len(curves), -1).mean(axis=1)[shown], color=colour)
+        own.set_ylabel(label, color=colour)
+    ax.set_xlabel("reading")
     return ax
 
 

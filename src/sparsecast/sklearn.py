@@ -113,13 +113,14 @@ class SparseRecovery(_Linear):
 
     Features have no order by default. If they are samples or pixels, pass `basis="auto"`, and `shape` for an
     image. Fitting sets `coef_`, `intercept_`, `noise_var_` and `recovery_`, which has the error bars.
+    Samples are no instrument's run, so `faults` are not looked for by default.
     """
 
     def __init__(
         self, *, basis: str = "identity", shape: Any = None, noise_var: float | None = None,
-        fit_intercept: bool = True, positive: bool = False,
+        fit_intercept: bool = True, positive: bool = False, faults: bool = False,
     ) -> None:  # fmt: skip
-        self.basis, self.shape, self.noise_var = basis, shape, noise_var
+        self.basis, self.shape, self.noise_var, self.faults = basis, shape, noise_var, faults
         self.fit_intercept, self.positive = fit_intercept, positive
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -129,7 +130,8 @@ class SparseRecovery(_Linear):
 
     def _recovered(self, A: Operator, y: np.ndarray) -> np.ndarray:
         self.recovery_ = recover(
-            A, y, basis=self.basis, shape=self.shape, noise_var=self.noise_var, nonnegative=self.positive
-        )
+            A, y, basis=self.basis, shape=self.shape, noise_var=self.noise_var, nonnegative=self.positive,
+            faults=self.faults,
+        )  # fmt: skip
         self.noise_var_ = self.recovery_.noise_var
         return self.recovery_.flattened(A.shape[1]).x

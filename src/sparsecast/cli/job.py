@@ -17,6 +17,8 @@ class Job:
     y: Any
     #: For each of the matrix's rows, whether it has a reading. `A` and `y` hold only those that do.
     present: Any
+    #: The matrix with all its rows.
+    whole: Any
     truth: Any
     sides: tuple[int, ...]
     order: Any
@@ -35,7 +37,7 @@ class Job:
         A, own_sides, design = paths.read_matrix(matrix, order)
         if A.ndim != 2:
             raise ValueError(f"{matrix} has shape {A.shape}; it must be a matrix with a row for each reading")
-        y = paths.read_dense(readings, A.shape[0], missing=missing)
+        y = paths.read_readings(readings, A.shape[0], missing)
         sides = signal_shape(options.sides(shape) or own_sides, A.shape[1])
         if len(y) > A.shape[0] or (len(y) < A.shape[0] and not missing):
             hint = "; if the run stopped early, add --missing" * (len(y) < A.shape[0])
@@ -56,9 +58,18 @@ class Job:
             raise ValueError(f"{truth} holds {known.shape[-1]} signals, but {readings} {y.size // len(y)}")
         sample_rate = paths.sample_rate(sample_rate, [matrix, readings, truth], out)
         present = _present(readings, y, A.shape[0])
+        whole = A
         if not present.all():
             A, y = A[present.nonzero()[0]], y[present[: len(y)]]
-        return cls(A, y, present, known, sides, order, design, colour, sample_rate)
+        return cls(A, y, present, whole, known, sides, order, design, colour, sample_rate)
+
+    def masked(self) -> tuple[Any, Any]:
+        """The whole matrix and masked readings, which keep their places in the run."""
+        import numpy as np
+
+        y = np.ma.masked_all((len(self.present), *self.y.shape[1:]), self.y.dtype)
+        y[self.present] = self.y
+        return self.whole, y
 
     def read_reading_weights(self, source: str) -> Any:
         weights = paths.read_dense(source, len(self.present))

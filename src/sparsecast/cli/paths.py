@@ -19,6 +19,7 @@ def check_outputs(inputs: Iterable[str | None], **outputs: Path | list[Path] | N
 
     taken = [split_source(source)[0] for source in inputs if source]
     kinds: dict[str, tuple[str, ...]] = {"plot": PICTURES, "design": (".npz",), "schedule": (".csv",)}
+    kinds["residuals"] = PICTURES
     kinds["image"] = tuple(kind for kind in KINDS if kind != ".wav")
     listed = {role: own if isinstance(own, list) else [own] for role, own in outputs.items() if own}
     for role, path in ((role, path) for role, own in listed.items() for path in own):
@@ -97,6 +98,15 @@ def read_dense(source: str, length: int | None = None, colour: bool = False, mis
     values = sc.files.read(source, length=length, colour=colour, missing=missing)
     values = values.toarray() if hasattr(values, "toarray") else values
     return values.ravel() if values.size in (1, *values.shape) else values
+
+
+def read_readings(source: str, length: int, missing: bool) -> Any:
+    try:
+        return read_dense(source, length, missing=missing)
+    except ValueError as error:
+        if missing or "is nan" not in str(error):
+            raise
+        raise ValueError(f"{error}; or add --missing to leave such readings out") from None
 
 
 def read_signals(source: str, sides: tuple[int, ...], order: str = "C", colour: bool = False) -> Any:

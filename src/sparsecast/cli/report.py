@@ -24,6 +24,8 @@ def print_json(result: Any) -> None:
 def _plain(value: Any) -> Any:
     """JSON has no NaN or infinity, so they become null. A complex number becomes [real, imaginary]."""
     value = value.tolist() if hasattr(value, "tolist") else value
+    if hasattr(value, "distrusted"):  # the faults of a recovery
+        value = {"summary": str(value)} | vars(value) | {"drift": value.drift and value.drift._asdict()}
     if isinstance(value, dict):
         return {name: _plain(own) for name, own in value.items()}
     if isinstance(value, complex):
@@ -60,7 +62,7 @@ def _as_text(text: str) -> str:
 
 
 def recovery_facts(result: Any) -> Row:
-    names = ("method", "noise_var", "too_few_readings", "mean_is_measured")
+    names = ("method", "noise_var", "too_few_readings", "mean_is_measured", "faults")
     facts = {name: getattr(result, name) for name in names}
     return facts | {"estimated_mse": result.mse, "estimated_nmse_db": result.nmse_db}
 

@@ -172,10 +172,16 @@ def recover(
     nonnegative: options.Nonnegative = False,
     real: Real = False,
     missing: Missing = False,
+    faults: Annotated[
+        bool, Option(help="Look for drift, a dark level, and wild, dropped or clipped readings.")
+    ] = True,
     colour: options.Colour = False,
     truth: Truth = None,
     out: Out = None,
     sample_rate: options.SampleRate = None,
+    residuals: Annotated[
+        Path | None, Option(help="Draw the readings' residuals and their faults, to this picture.")
+    ] = None,
     intervals: Annotated[
         Path | None, Option(help="Save 95% intervals: each signal's lows, then its highs.")
     ] = None,
@@ -192,7 +198,9 @@ def recover(
     """
     import numpy as np
 
-    paths.check_outputs([matrix, readings, truth], out=out, plot=plot, intervals=intervals)
+    paths.check_outputs(
+        [matrix, readings, truth], out=out, plot=plot, intervals=intervals, residuals=residuals
+    )
     job = Job.read(
         matrix,
         readings,
@@ -212,18 +220,34 @@ def recover(
             result = design.solve(job.A, job.y)  # the plan counted on a block pattern, which only it knows
         else:
             result = sc.recover(
-                job.A, job.y, shape=job.sides, order=job.order, noise_var=noise_var, nonnegative=nonnegative,
+                *job.masked(), shape=job.sides, order=job.order, noise_var=noise_var, nonnegative=nonnegative,
                 real=real, basis=design.basis if design and design.penalty is None else basis,
-                readout=recording,
+                readout=recording, faults=faults,
             )  # fmt: skip
     if recording and recording.is_scale_free and job.truth is not None:
         job = job.with_truth_at_scale_of(result.x)
     job.finish(result, out, plot, as_json)
-    if intervals:
-        if not isinstance(result, sc.Recovery):
+    if not isinstance(result, sc.Recovery):
+        if intervals or residuals:
             raise ValueError(
-                "this design is solved by weighted l1, which has no intervals; add --basis identity"
+                "this design is solved by weighted l1, which has no intervals and looks for no faults; "
+                "add --basis identity"
             )
+        return
+    if residuals:
+        _draw_residuals(residuals, result)
+    elif result.faults and not as_json:
+        report.note("add --residuals FILE.png to see the faults")
+    if intervals:
         ends = [end.reshape(job.A.shape[1], -1, order=job.order) for end in result.interval()]
         sc.files.write(intervals, np.hstack(ends), name="intervals", sample_rate=job.sample_rate)
         report.note(f"saved {intervals}")
+
+
+def _draw_residuals(path: Path, result: Any) -> None:
+    drawings = [sc.plots.residuals] + [sc.plots.drift] * (result.faults.drift is not None)
+    with report.picture(path, (8, 1 + 3 * len(drawings))) as figure:
+        for draw, ax in zip(
+            drawings, figure.subplots(len(drawings), squeeze=False, sharex=True).flat, strict=True
+        ):
+            draw(result, ax)

@@ -34,6 +34,7 @@ def recover(
     mask: Any = None,
     maps: Any = None,
     coil_axis: int | None = None,
+    faults: bool = True,
     progress: bool | None = None,
 ) -> Recovery:
     """The complex image behind a slice or a volume of Cartesian k-space, with nothing to tune.
@@ -43,6 +44,8 @@ def recover(
         mask: The points to use, of the image's shape. By default, those where any coil is not zero.
         maps: The coils' sensitivities, of shape (coils, *shape). By default, those of `coil_maps`.
         coil_axis: Where the coils are in `kspace`, if they are not first.
+        faults: Leave out wild and clipped points. The result's indices are into `kspace[:, mask].ravel()`,
+            of the live coils.
         progress: Whether to show on stderr what is being done. By default, only on a terminal.
     """
     scan = Scan.of(kspace, mask, coil_axis)
@@ -57,7 +60,9 @@ def recover(
     mask = scan.mask.squeeze()  # a slice that is stored as a volume is still a slice
     operator = operators.coils(whitened.reshape(-1, *mask.shape), mask)
     readings = (whitener @ scan.readings).ravel()
-    result = recover_signal(operator, readings, basis="local", progress=progress).times(shading)
+    result = recover_signal(operator, readings, basis="local", faults=faults, progress=progress).times(
+        shading
+    )
     return replace(result, x=_in_the_library_of(kspace, result.x))
 
 

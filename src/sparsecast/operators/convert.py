@@ -140,12 +140,15 @@ def in_basis(operator: Operator, synthesis: Operator | None) -> Operator:
 def checked_system(A: Any, y: Any, real: bool) -> tuple[Operator, Array, bool]:
     """The operator, the readings with one signal to a row, and whether the user gave several signals."""
     operator = as_operator(A)
-    readings = checks.as_array("y", y)
+    readings = checks.as_array("y", y, finite=False)
+    checks.require_finite("y", readings, "; to leave blank readings out, pass np.ma.masked_invalid(y)")
     m = operator.shape[0]
     if readings.ndim not in (1, 2) or readings.shape[0] != m:
         raise ValueError(
             f"y has shape {tuple(readings.shape)}, but A has {m} rows; y must have shape ({m},), "
             f"or ({m}, k) with one signal to a column"
+            + "; if the run stopped early, pass A[:len(y)]"
+            * (readings.ndim == 1 and readings.shape[0] < m)
         )
     if operator.is_dense:
         if namespace(operator.matrix) is not np:
@@ -168,6 +171,16 @@ def unmasked(y: Any) -> tuple[Any, np.ndarray | None]:
     if np.any(missing != missing[:, :1]):
         raise ValueError("y's columns have different readings masked; take each column on its own")
     return y.filled(0), ~missing[:, 0]
+
+
+def without_masked(A: Any, y: Any) -> tuple[Any, Any, np.ndarray | None]:
+    """The rows whose readings are not masked, and which those are if any is."""
+    y, present = unmasked(y)
+    if present is None:
+        return A, y, None
+    if not present.any():
+        raise ValueError("every reading is masked, so nothing is measured")
+    return checked_system(A, y, False)[0][present], y[present], present
 
 
 def on_numpy(operator: Operator) -> Operator:

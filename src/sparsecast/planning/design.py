@@ -10,7 +10,7 @@ from ..arrays import Seed, describe, like, to_numpy
 from ..ensembles import Ensemble
 from ..files.atomic import PathLike
 from ..operators import Operator
-from ..operators.convert import checked_system
+from ..operators.convert import checked_system, without_masked
 from ..operators.offset import Offset
 from ..penalties import L1, Penalty
 from ..readouts import Quantiser, Readout
@@ -113,12 +113,12 @@ class Design:
 
         For a penalty, `options` may give `sparsecast.solve` another `lam`, a `residual` or a `tol`.
         """
-        operator, readings, several = checked_system(A, y, False)
+        operator, readings, several = checked_system(*without_masked(A, y)[:2], False)
         if operator.shape[1] != self.n:
             raise ValueError(f"A has {operator.shape[1]} columns, but the design is for n = {self.n}")
         if self.penalty is None:
             options = {"readout": self.readout} | options
-            return recover(operator, y, shape=self.shape, basis=self.basis, **options).flattened(self.n)
+            return recover(A, y, shape=self.shape, basis=self.basis, **options).flattened(self.n)
         model, readings = readings, to_numpy(readings)
         offset = Offset(operator) if self._has_offset else None
         rest, kept = (offset.operator, offset.remove(readings)) if offset else (operator, readings)

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from .. import checks
-from ..arrays import energy, like, to_numpy, unwrap
+from ..arrays import energy, is_complex, like, to_numpy, unwrap
 from ..metrics import nmse_db
-from ..operators import bases
-from ..operators.convert import checked_system, in_basis, on_numpy, unmasked
+from ..operators import Operator, bases
+from ..operators.convert import checked_system, in_basis, on_numpy, without_masked
+from ..operators.real import for_real_signals
 from ..progress import status_line
 from .answer import Answer
 from .choice import choose
 from .error import Error, assess
+from .faults import Run, Search
 from .priors import Function, InBasis, Prior, Transposed, named
 from .readout import through_readout
 from .result import Recovery, TooFewReadingsWarning
@@ -38,6 +40,7 @@ def recover(
     real: bool = False,
     denoiser: Prior | Callable[[np.ndarray, float], np.ndarray] | None = None,
     readout: Any = None,
+    faults: bool = True,
     progress: bool | None = False,
 ) -> Recovery:
     """The best estimate of the signal, with the noise, the prior and the basis all learned from the data.
@@ -55,38 +58,42 @@ def recover(
         real: The signal is real although the readings are complex, so both their parts count.
         denoiser: Your own prior: a `Prior`, or a function of a noisy signal and the noise's deviation.
         readout: A `Quantiser`, if y gives each reading's bin, or `"poisson"` or a `Poisson` for counts.
+        faults: Look for drift, a dark level, and wild, dropped or clipped readings, and correct for them.
         progress: Show on stderr what is being tried. `None` shows it only on a terminal.
 
     Warns:
         TooFewReadingsWarning: If the readings do not pin the signals down, taken as a whole.
     """
-    A, y = _without_masked(A, y)
-    operator, readings, several = checked_system(A, y, real or nonnegative)
-    checks.number("the number of readings", operator.shape[0], 2)
+    A, y, present = without_masked(A, y)
+    operator, readings, several = checked_system(A, y, False)
+    parts = 1 + ((real or nonnegative) and is_complex(readings))  # 2 if complex readings are split
+    checks.number("the number of readings", parts * operator.shape[0], 2)
     by_columns = checks.one_of("order", order, ("C", "F")) == "F" and shape is not None
     sides = checks.signal_shape(operator.sides if shape is None else shape, operator.shape[1])
-    parts = operator.shape[0] // np.shape(y)[0]  # 2 if complex readings were split
     noise_var = None if noise_var is None else checks.number("noise_var", noise_var, 0) / parts
-    with status_line(progress) as report:
-        # An image that was flattened by columns is its transpose, flattened by rows.
-        task = Task(
-            on_numpy(operator),
-            to_numpy(readings),
-            sides[:: -1 if by_columns else 1],
-            noise_var,
-            nonnegative,
-            report,
-        )
+    # An image that was flattened by columns is its transpose, flattened by rows.
+    row_sides = sides[:: -1 if by_columns else 1]
+    task: Task
+
+    def posed(operator: Operator, rows: np.ndarray) -> tuple[Task, list[Prior]]:
+        nonlocal task
+        if parts > 1:
+            operator, rows = for_real_signals(operator, rows)
+        task = Task(operator, rows, row_sides, noise_var, nonnegative, report)
         if task.resolvent.typical == 0:
             raise ValueError("A is all zeros, so the readings say nothing of the signal")
-        posed, priors = _with_priors(task, basis, denoiser, by_columns)
+        return _with_priors(task, basis, denoiser, by_columns)
+
+    run = Run(on_numpy(operator), to_numpy(readings), row_sides, present)
+    with status_line(progress) as report:
         if readout is not None:
-            answer, error = through_readout(readout, posed, priors, is_split=parts > 1)
+            answer, error = through_readout(readout, *posed(run.operator, run.given), is_split=parts > 1)
         else:
-            answer = choose(posed, priors)
+            search = Search(run, lambda *system: choose(*posed(*system)))
+            answer = search.corrected() if faults else search.recovered()
             report("judging the error")
             error = assess(answer)
-    x = posed.signals(answer.x)
+    x = answer.task.signals(answer.x)
     x = np.maximum(x, 0) if nonnegative else x
     x = x if operator.support is None else x * operator.support
     error_db, too_few = _verdicts(x, error)
@@ -101,18 +108,10 @@ def recover(
 
     return Recovery(
         like(arranged(x), readings), each(error.mse), each(error_db), most_noise * parts,
-        _described(answer, task), "given" if posed.dictionary else answer.leader.prior.name, each(too_few),
-        task.sees_the_mean, arranged(error.centre), arranged(error.deviation), nonnegative,
+        _described(answer, task), "given" if answer.task.dictionary else answer.leader.prior.name,
+        each(too_few), task.sees_the_mean, run.faults, run.residuals(x), arranged(error.centre),
+        arranged(error.deviation), nonnegative,
     )  # fmt: skip
-
-
-def _without_masked(A: Any, y: Any) -> tuple[Any, Any]:
-    y, present = unmasked(y)
-    if present is None:
-        return A, y
-    if not present.any():
-        raise ValueError("every reading is masked, so nothing is measured")
-    return checked_system(A, y, False)[0][present], y[present]
 
 
 def _with_priors(task: Task, basis: Any, denoiser: Any, by_columns: bool) -> tuple[Task, list[Prior]]:

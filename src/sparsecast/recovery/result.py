@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from .. import checks
 from ..arrays import TINY, Array, describe, like, namespace, to_numpy
 from ..metrics import nmse_db
+from .faults import Faults
 
 
 class TooFewReadingsWarning(UserWarning):
@@ -36,6 +37,10 @@ class Recovery:
     error is held against the power of them all."""
     mean_is_measured: bool
     """False if `A` cannot see a constant. `x`, its error and its intervals then hold up to a constant."""
+    faults: Faults
+    """The faults of the instrument that were found and corrected. It is false if there were none."""
+    residuals: np.ndarray
+    """The corrected readings less those of the estimate, shaped as y. They are NaN where y is masked."""
     _centre: np.ndarray = field(repr=False)
     _deviation: np.ndarray = field(repr=False)
     _nonnegative: bool = field(repr=False)
@@ -75,4 +80,5 @@ class Recovery:
         return replace(self, x=namespace(self.x).reshape(self.x, shape), _centre=centre, _deviation=deviation)
 
     def __repr__(self) -> str:
-        return describe(self, "x", "mse", "nmse_db", "noise_var", "method", "too_few_readings")
+        fields = describe(self, "x", "mse", "nmse_db", "noise_var", "method", "too_few_readings")
+        return f"{fields[:-1]}, faults={self.faults})"

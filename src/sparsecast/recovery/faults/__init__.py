@@ -1,0 +1,7 @@
+"""Faults of the instrument: finding them in the readings, correcting them, and reporting them."""
+
+from .findings import Drift, Faults
+from .run import Run
+from .search import Search
+
+__all__ = ["Drift", "Faults", "Run", "Search"]
