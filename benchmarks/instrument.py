@@ -75,8 +75,9 @@ def faults(seed):
     """Faults of the instrument, against clean readings.
 
     Six 64 x 64 photographs through masks that were planned for PyWavelets' camera at −15 dB, at an SNR of
-    30 dB. Each fault's size is drawn afresh: drifts of 0.3 to 6%, straight, settling or swinging; a dark level
-    of 1 to 15%; 1 to 2% of the readings wild by 1 to 30 deviations; the top 1 to 5% clipped; 1 to 3 dropped.
+    30 dB. Each fault's size is drawn afresh: drifts of 0.3 to 6%, straight, settling or swinging; a dark
+    level of 1 to 15%; 1 to 2% of the readings wild by 1 to 30 deviations; the top 1 to 5% clipped; 1 to 3
+    dropped.
     The targets are a loss of 1 dB, or 2 dB for all together, and a claim within 3 dB. A positive claim
     is cautious.
     """

@@ -89,7 +89,8 @@ class Search:
         self._most_noise = view.scale.min(axis=1, keepdims=True)
         if has_dark := read_the_dark(run, self._noise(answer)):
             view = PlainView(run)
-        scores = view.wild_scores()
+        # A scanner's spectrum has peaks of its own, so there the fit must agree.
+        scores = view.wild_scores() * (patterns.are_shuffled or not patterns.are_graded)
         self._is_gross[:] = scores.any(axis=0)
         has_wild = run.distrust(scores, _CONFIRMED * np.abs(view.residual))
         return has_wild or has_dark or self._is_rough
@@ -129,12 +130,13 @@ class Search:
         if not patterns.are_graded:  # where a prior fits badly, it does so for a run of readings
             beside = np.maximum(np.roll(sizes, 1, axis=1), np.roll(sizes, -1, axis=1))
             return scores * (is_wild & (sizes > _ALONE * beside)), sizes
-        if scores.max() < _SUSPECT or not patterns.are_shuffled:
-            return scores * (is_wild & patterns.may_lack_tones), sizes
+        if scores.max() < _SUSPECT or not patterns.may_lack_tones:
+            return np.zeros_like(scores), sizes
         # A prior absorbs most of a reading that has no twin. What is left counts if the reading is large too.
         view, is_single = PlainView(run), np.bincount(patterns.twins, run.trusted)[patterns.twins] == 1
         plain, bar = np.abs(view.residual), _BOTH_VIEWS[bool(run.wild.any())]
-        is_wild |= is_single & (scores > _SUSPECT) & (scores * plain > bar * view.scale)
+        is_large = scores * plain > bar * view.scale if patterns.are_shuffled else view.wild_scores() > 0
+        is_wild |= is_single & (scores > _SUSPECT) & is_large
         return scores * is_wild, np.maximum(sizes, plain * is_single)
 
     def _acquit(self, expected: np.ndarray) -> bool:
