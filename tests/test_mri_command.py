@@ -14,6 +14,7 @@ from PIL import Image
 from scans import scan, to_kspace
 
 import sparsecast as sc
+from sparsecast.recovery import Faults
 
 SHAPE = (32, 24)
 
@@ -33,7 +34,14 @@ def inverted(monkeypatch):
         coils = np.moveaxis(kspace, coil_axis or 0, 0)
         x = np.linalg.norm(to_kspace(coils.conj()), axis=0)
         return SimpleNamespace(
-            x=x, method="", noise_var=0, too_few_readings=False, mse=0, nmse_db=0, mean_is_measured=True
+            x=x,
+            method="",
+            noise_var=0,
+            too_few_readings=False,
+            mse=0,
+            nmse_db=0,
+            mean_is_measured=True,
+            faults=Faults(),
         )
 
     monkeypatch.setattr(sc.mri, "recover", recover)
