@@ -14,6 +14,7 @@ from .engine import CLEARLY_WORSE, LinearStage
 from .spectral import SpectralStage
 
 _CALIBRATION = (0.3, 3.0)  # how far the recorded values may move a cavity's variance from the believed one
+_WIDEST = 100.0  # times the inputs' power: cavities that foretell nothing would seem endlessly wide
 _ACCURACY = 1e-3  # of conjugate gradients
 
 
@@ -49,6 +50,7 @@ class ReadoutStage(LinearStage):
         shown = self._parts * self.readout.cavity_variance(
             self._y, as_parts(mean), (believed + self.input_noise) / self._parts
         )
+        shown = min(shown, _WIDEST * self._power)
         if self._learns_noise:
             self.input_noise = (self.input_noise + max(shown - believed, 0)) / 2
         spread = float(np.clip(shown - self.input_noise, *np.multiply(_CALIBRATION, believed)))
@@ -56,9 +58,7 @@ class ReadoutStage(LinearStage):
         left_out = shown + self.readout.own_noise(self._y)
         if (threshold := self.readout.threshold) is not None:
             # A comparator hardly shows the scale, so runs are compared at one, and signs are held to it.
-            power = (
-                self._parts * float(np.mean((as_parts(mean) - threshold) ** 2)) + spread + self.input_noise
-            )
+            power = self._parts * float(np.mean((as_parts(mean) - threshold) ** 2)) + shown
             left_out /= power
             if self.readout.is_scale_free:
                 readings, noise_var = readings * (self._power / power) ** 0.5, noise_var * self._power / power

@@ -29,7 +29,7 @@ from .shared import unevenness, whitened, widened
 _MANY_ENTRIES = 8  # in a row, whose sum is then about Gaussian
 _UNEVEN = 2.0  # an unevenness, below which weights gain less than the operator's lost structure costs
 _NOISY = 2.0  # times the distortion: a learned noise above it is more than the quantiser's own
-_LOCKED = 0.7  # of the distortion in the measured directions, which no prior takes out
+_LOCKED = 0.45  # of the distortion in the measured directions, which no prior takes out
 _STEP_SHIFT = 0.1  # of the gain, which keeps that step out of the directions that are barely measured
 _TAIL_SHARE = 0.1  # of the readings: an outer bin with more holds part of their bulk
 _TAIL_COUNT = 10  # readings next to an outer bin, that show how the tail falls
@@ -133,7 +133,9 @@ def _bin_means(quantiser: Quantiser, y: np.ndarray, cavities: Cavities) -> tuple
             reach = _tail_length(edges[::order], counts[::order])
             is_longer = (bins == outer) & (variances < reach**2)
             means[is_longer], variances[is_longer] = edges[::order][0] - order * reach, reach**2
-    return means.view(y.dtype), variances.reshape(-1, parts).sum(axis=1)
+    # Nothing says how far a lone reading of the offset went into an outer bin, so that is doubted, not guessed.
+    values = np.where(cavities.is_lone, quantiser.read(y), means.view(y.dtype))
+    return values, variances.reshape(-1, parts).sum(axis=1)
 
 
 def _tail_length(edges: np.ndarray, counts: np.ndarray) -> float:

@@ -23,6 +23,8 @@ class Cavities(NamedTuple):
     is_white: bool
     #: Whether each row reads a frequency of its own, so that a smooth signal's readings differ in size.
     is_by_frequency: bool
+    #: For each reading, whether it says more of the signal's offset than all the others do.
+    is_lone: np.ndarray
 
 
 def first_cavities(quantiser: Quantiser, task: Task) -> Cavities:
@@ -31,7 +33,8 @@ def first_cavities(quantiser: Quantiser, task: Task) -> Cavities:
     fits = [_fit(quantiser, task, profile) for profile in profiles]
     best = int(np.argmin([fit[0] + BEYOND_CHANCE / 2 * bool(at) for at, fit in enumerate(fits)]))
     is_by_frequency = profiles[2].mean() > _BY_FREQUENCY * np.median(profiles[2])
-    return Cavities(*fits[best][1:], best == 0, bool(is_by_frequency))
+    shown = np.abs(task.offset.direction) ** 2 / profiles[best]
+    return Cavities(*fits[best][1:], best == 0, bool(is_by_frequency), shown > shown.sum() / 2)
 
 
 def _profile(task: Task, slope: float) -> np.ndarray:
