@@ -133,7 +133,7 @@ def _bin_means(quantiser: Quantiser, y: np.ndarray, cavities: Cavities) -> tuple
             reach = _tail_length(edges[::order], counts[::order])
             is_longer = (bins == outer) & (variances < reach**2)
             means[is_longer], variances[is_longer] = edges[::order][0] - order * reach, reach**2
-    # Nothing says how far a lone reading of the offset went into an outer bin, so that is doubted, not guessed.
+    # Nothing shows how far a lone reading of the offset went past an edge, so that is doubted, not guessed.
     values = np.where(cavities.is_lone, quantiser.read(y), means.view(y.dtype))
     return values, variances.reshape(-1, parts).sum(axis=1)
 
