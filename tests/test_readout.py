@@ -128,6 +128,21 @@ def test_a_distortion_that_no_prior_removes_is_counted(photo):
     assert found.nmse_db == approx(error_db(found.x, photo), abs=2.5)
 
 
+def test_a_saturated_mean_is_declared_unmeasured(ecg):
+    A, x = sc.operators.dct((256,), mask=np.arange(256) < 220), ecg[:256] + 500
+    wide, narrow = (sc.Quantiser.uniform(12, -reach, reach) for reach in (9000, 4000))
+    kept, lost = (sc.recover(A, own.read(A @ x), readout=own, basis="dct") for own in (wide, narrow))
+    assert kept.mean_is_measured and not lost.mean_is_measured
+    assert error_db(lost.x - lost.x.mean(), x - x.mean()) < error_db(kept.x, x) + 1
+
+
+def test_signs_of_a_faint_picture_on_a_bright_ground(photo):
+    """A prior that cannot fit the ground takes it for noise, and must not win by that."""
+    A, x = sc.operators.hadamard(4096, 4096, rng=0), photo + 100
+    found = sc.recover(A, np.sign(A @ x.ravel()), shape=x.shape, readout=SIGNS)
+    assert error_db(at_best_scale(found.x, x), x) < -8
+
+
 def test_few_photons_are_better_taken_as_counts(photo, rng):
     A, x = scipy.sparse.eye(photo.size), photo * 5 / photo.mean()
     y = rng.poisson(x.ravel())

@@ -85,6 +85,11 @@ class Quantiser(Readout):
     def bins(self, y: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, y, side="right")
 
+    def is_saturated(self, y: np.ndarray) -> np.ndarray:
+        """Whether each recorded value, or one of its parts, lies in an outer bin."""
+        is_outer = np.isin(self.bins(as_parts(y)), (0, self.edges.size))
+        return np.asarray(is_outer.reshape(*y.shape, -1).any(axis=-1))
+
     def nearest(self, y: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """The `inputs`, each moved into the bin of its recorded value."""
         bins = self.bins(as_parts(y))

@@ -85,9 +85,11 @@ def recover(
         return _with_priors(task, basis, denoiser, by_columns)
 
     run = Run(on_numpy(operator), to_numpy(readings), row_sides, present)
+    keeps_the_mean = True
     with status_line(progress) as report:
         if readout is not None:
-            answer, error = through_readout(readout, *posed(run.operator, run.given), is_split=parts > 1)
+            system = posed(run.operator, run.given)
+            answer, error, keeps_the_mean = through_readout(readout, *system, is_split=parts > 1)
         else:
             search = Search(run, lambda *system: choose(*posed(*system)))
             answer = search.corrected() if faults else search.recovered()
@@ -97,6 +99,7 @@ def recover(
     x = np.maximum(x, 0) if nonnegative else x
     x = x if operator.support is None else x * operator.support
     error_db, too_few = _verdicts(x, error)
+    sees_the_mean = task.sees_the_mean and keeps_the_mean
     most_noise = answer.noise_var + answer.task.noise_doubt
 
     def arranged(rows: np.ndarray) -> Any:
@@ -108,8 +111,8 @@ def recover(
 
     return Recovery(
         like(arranged(x), readings), each(error.mse), each(error_db), most_noise * parts,
-        _described(answer, task), "given" if answer.task.dictionary else answer.leader.prior.name,
-        each(too_few), task.sees_the_mean, run.faults, run.residuals(x), arranged(error.centre),
+        _described(answer, sees_the_mean), "given" if answer.task.dictionary else answer.leader.prior.name,
+        each(too_few), sees_the_mean, run.faults, run.residuals(x), arranged(error.centre),
         arranged(error.deviation), nonnegative,
     )  # fmt: skip
 
@@ -160,6 +163,6 @@ def _verdicts(x: np.ndarray, error: Error) -> tuple[np.ndarray, np.ndarray]:
     return nmse_db(error.mse, powers), too_few
 
 
-def _described(answer: Answer, task: Task) -> str:
+def _described(answer: Answer, sees_the_mean: bool) -> str:
     blind = "; the mean is unmeasured, so x and its error are known only up to a constant"
-    return answer.description + blind * (not task.sees_the_mean)
+    return answer.description + blind * (not sees_the_mean)

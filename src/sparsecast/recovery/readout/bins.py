@@ -16,7 +16,7 @@ from ...operators.offset import Offset
 from ...readouts import Quantiser, as_parts
 from ..answer import Answer
 from ..choice import choose
-from ..error import Error, assess
+from ..error import assess
 from ..held_out import HeldOut
 from ..passing import Passing, race
 from ..priors import Prior
@@ -24,7 +24,7 @@ from ..priors.spikes import SpikesOnBaseline
 from ..ridge import fit
 from ..task import Task
 from .cavities import Cavities, first_cavities
-from .shared import unevenness, whitened, widened
+from .shared import Outcome, unevenness, whitened, widened
 
 _MANY_ENTRIES = 8  # in a row, whose sum is then about Gaussian
 _UNEVEN = 2.0  # an unevenness, below which weights gain less than the operator's lost structure costs
@@ -35,7 +35,7 @@ _TAIL_SHARE = 0.1  # of the readings: an outer bin with more holds part of their
 _TAIL_COUNT = 10  # readings next to an outer bin, that show how the tail falls
 
 
-def from_bins(quantiser: Quantiser, task: Task, priors: list[Prior]) -> tuple[Answer, Error]:
+def from_bins(quantiser: Quantiser, task: Task, priors: list[Prior]) -> Outcome:
     if quantiser.is_scale_free:  # a noise level would be in units that the signs do not show
         task = task.with_readings(task.readings, 0.0 if task.noise_var == 0 else None)
     if quantiser.threshold and len(priors) > 1:  # then only the zeros of a sparse signal may show its scale
@@ -50,7 +50,7 @@ def from_bins(quantiser: Quantiser, task: Task, priors: list[Prior]) -> tuple[An
     assert isinstance(winner, _Passing)
     rivals = [prior for prior in priors if suited != main or prior.name == winner.prior.name]
     answer = choose(task.with_readings(*winner.equivalent()), rivals)
-    return answer, widened(assess(answer), _scale_doubt(quantiser, answer))
+    return Outcome(answer, widened(assess(answer), _scale_doubt(quantiser, answer)))
 
 
 class _Passing(Passing):
@@ -86,10 +86,12 @@ def _scale_doubt(quantiser: Quantiser, answer: Answer) -> float:
     return float(task.signals(answer.x).var() * answer.noise_var / (answer.noise_var + energy(threshold)[0]))
 
 
-def _from_bin_means(
-    quantiser: Quantiser, task: Task, cavities: Cavities, priors: list[Prior]
-) -> tuple[Answer, Error]:
+def _from_bin_means(quantiser: Quantiser, task: Task, cavities: Cavities, priors: list[Prior]) -> Outcome:
     values, distortion = _bin_means(quantiser, task.readings, cavities)
+    # If the one reading of the offset is saturated, nothing shows by how much. It is taken at its word.
+    is_lost = cavities.is_lone & quantiser.is_saturated(task.readings)[0]
+    values = np.where(is_lost, quantiser.read(task.readings), values)
+    distortion[is_lost] = np.median(distortion)
     own = np.maximum(distortion, np.median(distortion))
 
     def answer_with(noise_var: float, *, learn: bool = False) -> Answer:
@@ -113,7 +115,7 @@ def _from_bin_means(
     x = task.signals(answer.x)[0]
     if not answer.leader.prior.has_offset:  # only what falls on a sparse signal's large entries stays
         locked *= min(3 * energy(x) ** 2 / (x.size * energy(np.abs(x) ** 2) + TINY), 1)
-    return answer, widened(assess(answer), locked / (task.gain * x.size))
+    return Outcome(answer, widened(assess(answer), locked / (task.gain * x.size)), not is_lost.any())
 
 
 def _bin_means(quantiser: Quantiser, y: np.ndarray, cavities: Cavities) -> tuple[np.ndarray, np.ndarray]:
@@ -133,9 +135,7 @@ def _bin_means(quantiser: Quantiser, y: np.ndarray, cavities: Cavities) -> tuple
             reach = _tail_length(edges[::order], counts[::order])
             is_longer = (bins == outer) & (variances < reach**2)
             means[is_longer], variances[is_longer] = edges[::order][0] - order * reach, reach**2
-    # Nothing shows how far a lone reading of the offset went past an edge, so that is doubted, not guessed.
-    values = np.where(cavities.is_lone, quantiser.read(y), means.view(y.dtype))
-    return values, variances.reshape(-1, parts).sum(axis=1)
+    return means.view(y.dtype), variances.reshape(-1, parts).sum(axis=1)
 
 
 def _tail_length(edges: np.ndarray, counts: np.ndarray) -> float:

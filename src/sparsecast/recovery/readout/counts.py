@@ -8,27 +8,26 @@ import numpy as np
 import scipy.ndimage
 
 from ...readouts import Poisson
-from ..answer import Answer
 from ..choice import choose
 from ..error import Error, assess
 from ..priors import Prior
 from ..task import Task
-from .shared import unevenness, whitened, widened
+from .shared import Outcome, unevenness, whitened, widened
 
 _EVEN = 1.05  # an unevenness within which weights would gain under 0.2 dB
 _DIMMEST = 0.15  # of the mean light: a first fit misses faint sources, so none of its darkness is certain
 _UNSEEN = 1e-6  # of the largest sum of a column
 
 
-def from_counts(readout: Poisson, task: Task, priors: list[Prior]) -> tuple[Answer, Error]:
+def from_counts(readout: Poisson, task: Task, priors: list[Prior]) -> Outcome:
     usual, values = readout.own_noise(task.readings), readout.values(task.readings)
     first = choose(task.with_readings(values, usual), priors)
     first_error = assess(first)
     if not task.readings.any():  # a dark signal in a batch, which may hide about one count's worth of light
-        return first, widened(first_error, 1 / (readout.exposure**2 * task.gain * first.x.size))
+        return Outcome(first, widened(first_error, 1 / (readout.exposure**2 * task.gain * first.x.size)))
     noise = np.maximum(readout.shot_noise(task.operator.forward(first.x)[0]), _DIMMEST * usual)
     if unevenness(noise) < _EVEN or (units := _units(task, noise)) is None:
-        return first, first_error
+        return Outcome(first, first_error)
     answer = choose(whitened(task, values, noise, units), priors)
     error = assess(answer)
     # The first figure leaves out what the weights gain. The second counts that twice, since the weights were
@@ -37,7 +36,7 @@ def from_counts(readout: Poisson, task: Task, priors: list[Prior]) -> tuple[Answ
     mse = np.sqrt(first_error.mse * second)
     stretch = np.sqrt(mse / (error.mse * np.mean(units**2) + np.finfo(float).tiny))[:, None]
     answer.x, answer.noise_var = answer.x * units, usual
-    return answer, Error(mse, error.centre * units, error.deviation * units * stretch)
+    return Outcome(answer, Error(mse, error.centre * units, error.deviation * units * stretch))
 
 
 def _units(task: Task, noise: np.ndarray) -> np.ndarray | None:

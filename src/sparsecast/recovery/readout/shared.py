@@ -1,13 +1,22 @@
-"""What the routes share: readings that each have their own noise, and error beyond a fit's own figure."""
+"""What the routes share: their outcome, and readings that each have a noise of their own."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ...operators.core import Matrix, Product
 from ...operators.pieces import Diagonal
+from ..answer import Answer
 from ..error import Error
 from ..task import Task
+
+
+class Outcome(NamedTuple):
+    answer: Answer
+    error: Error
+    #: False if the readout lost what the operator measured of the signal's mean.
+    keeps_the_mean: bool = True
 
 
 def unevenness(noise: np.ndarray) -> float:
