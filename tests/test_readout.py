@@ -136,8 +136,7 @@ def test_a_saturated_mean_is_declared_unmeasured(ecg):
     assert error_db(lost.x - lost.x.mean(), x - x.mean()) < error_db(kept.x, x) + 1
 
 
-def test_signs_of_a_faint_picture_on_a_bright_ground(photo):
-    """A prior that cannot fit the ground takes it for noise, and must not win by that."""
+def test_signs_of_a_picture_on_a_bright_ground(photo):
     A, x = sc.operators.hadamard(4096, 4096, rng=0), photo + 100
     found = sc.recover(A, np.sign(A @ x.ravel()), shape=x.shape, readout=SIGNS)
     assert error_db(at_best_scale(found.x, x), x) < -8
