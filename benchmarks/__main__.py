@@ -11,6 +11,7 @@ from . import (
     convex,
     files,
     floors,
+    gpu,
     groups,
     growth,
     honesty,
@@ -38,7 +39,7 @@ SPEED = {
     "growth": growth.tenfold, "large": growth.largest, "reading": files.reading, "export": files.exporting,
     "help": files.help_start, "S18": groups.grouped, "release": release.beside_release,
     "S14": mri.solving, "S15": mri.recovering, "volume": mri.volume,
-    "S16": instruments.structured, "S17": instruments.blocks,
+    "S16": instruments.structured, "S17": instruments.blocks, "gpu": gpu.lasso,
 }  # fmt: skip
 ACCURACY = {
     "honesty": honesty.every_kind,
@@ -65,6 +66,7 @@ parser.add_argument("--imager", type=Path, help="the folder of the Arizona block
 parser.add_argument("--kspace", type=Path, help="an .npy file of the SigPy tutorial's Cartesian k-space")
 parser.add_argument("--side", type=int, default=128, help="of the simulated volume")
 parser.add_argument("--release", type=release.checkout, help="a folder or git revision of an earlier release")
+parser.add_argument("--gpu", action="store_true", default=None, help="PyTorch has a CUDA device here")
 parser.add_argument("--print-only", action="store_true", help="leave the pages as they are")
 arguments = parser.parse_args()
 sets = {"speed": list(SPEED), "accuracy": list(ACCURACY)}
