@@ -11,6 +11,7 @@ from .page import checked, seconds
 
 _TARGET = 5
 _POWER_STEPS = 20  # for FISTA's step, where the norm is not known
+_NEARLY = 30 * GAP  # a gradient that is further past λ than this leaves a larger gap
 _MOST_STEPS = 20_000
 
 
@@ -31,7 +32,7 @@ def _fista(A, y, lam, steps, norm=None, stop=None):
         change = x - previous
         streak = (streak + 1) * (((ahead - x).conj() * change).sum().real <= 0)
         ahead = x + streak / (streak + 3) * change
-        if stop and step % 5 == 0 and stop(x):
+        if stop and step % 10 == 0 and stop(x):
             break
     return x, step
 
@@ -45,6 +46,11 @@ def _raced(case, A, y, lam):
     def passes(x):
         return lasso_gap(A, y, lam, x.numpy(force=True)) <= GAP
 
+    def is_there(x):
+        """The judge on the CPU is slow, so it is asked only once a gradient on the GPU looks right."""
+        gradient = there.mH @ (readings - there @ x) if is_stored else A.rmatvec(readings - A @ x)
+        return gradient.abs().max() < lam * (1 + _NEARLY) and passes(x)
+
     def timed(run):
         return median_time(lambda: (run(), torch.cuda.synchronize()))
 
@@ -53,7 +59,7 @@ def _raced(case, A, y, lam):
     if not passes(found.x):
         raise AssertionError(f"{case}: sparsecast's answer fails the outside judge")
     ours = timed(partial(sc.solve, there, readings, lam))
-    steps = fista(_MOST_STEPS, stop=passes)[1]
+    steps = fista(_MOST_STEPS, stop=is_there)[1]
     theirs = timed(partial(fista, steps))
     return {
         "case": case,

@@ -75,6 +75,16 @@ def test_solve_a_batch_of_any_type(dtype, noisy, moved, assert_same):
     assert_same(sc.solve(moved(A), moved(y), 0.05, tol=1e-9).x, sc.solve(A, y, 0.05, tol=1e-9).x, 1e-3)
 
 
+@pytest.mark.parametrize("complex_", [False, True])
+@pytest.mark.parametrize("penalty", ["l1", sc.ElasticNet(0.8)])
+def test_a_random_matrix_needs_no_factorisation(complex_, penalty, rng, moved):
+    A = 7 * sc.Gaussian(0.5).sample(1000, rng=rng)
+    A = A + 7j * sc.Gaussian(0.5).sample(1000, rng=rng) if complex_ else A
+    y = A @ sc.Sparse(0.1).sample(3000, rng=rng).reshape(1000, 3) + 0.3 * rng.standard_normal((500, 3))
+    ours, expected = (sc.solve(wrap(A), wrap(y), 3.0, penalty=penalty) for wrap in (moved, np.asarray))
+    assert ours.method == "message passing" and ours.objective == approx(expected.objective, rel=2e-6)
+
+
 @pytest.mark.parametrize("shape", [(300, 700), (700, 300)])
 def test_solve_through_masks_and_twin_columns(shape, rng, moved):
     A = (rng.random(shape) < 0.5).astype(float)

@@ -93,6 +93,12 @@ def conjugate(x: Array) -> Array:
     return namespace(x).conj(x) if is_complex(x) else x
 
 
+def clip(x: Array, low: Array, high: Array) -> Array:
+    """The compatibility layer's own `clip` assigns through masks, which makes CuPy wait for its device."""
+    xp = namespace(x)
+    return np.clip(x, low, high) if xp is np else xp.minimum(xp.maximum(x, low), high)
+
+
 def inner(a: Array, b: Array) -> np.ndarray:
     """The real inner product of each pair of rows, as NumPy float64."""
     xp = namespace(a)

@@ -279,6 +279,8 @@ class Matrix(Operator):
             return by_parts(partial(self._multiply, transpose=transpose), rows)
         if issparse(self.matrix):
             return like(((self.matrix if transpose else self.matrix.T) @ to_numpy(rows).T).T, rows)
+        if is_foreign(self.matrix) and not is_foreign(rows):  # a few vectors travel, not the matrix
+            return like(self._multiply(like(rows, self.matrix), transpose), rows)
         own = self.matrix if namespace(rows) is namespace(self.matrix) else to_numpy(self.matrix)
         entries = self.table("entries", own, rows)
         return cast(rows, single=is_single(rows), to_complex=self.is_complex) @ (

@@ -6,7 +6,7 @@ Each form is a guess that is kept only if it reproduces A Aᴴ on a fresh random
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..arrays import TINY, energy, like, probe_rng, standard_normal
+from ..arrays import TINY, energy, probe_rng, standard_normal
 from .core import Matrix, Operator
 from .gram import ROUNDING, Gram, orthogonal_rows, zero_rounding
 from .krylov import lanczos
@@ -26,8 +26,6 @@ def notice_orthogonal_rows(operator: Operator) -> None:
     if operator.gram is not None or m > n:
         return
     probe = standard_normal(probe_rng(), m, operator.is_complex)
-    if operator.is_dense:
-        probe = like(probe, operator.matrix)
     preimage = operator.backward(probe)
     bound = float(energy(preimage) / energy(probe))
     mismatch = energy(operator.forward(preimage) - probe * bound)

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import checks
-from ..arrays import Array, column, energy, is_complex, like, namespace, to_numpy
+from ..arrays import Array, clip, column, energy, is_complex, like, namespace, to_numpy
 from .analysis import analysis_term
 from .base import Penalty, ThresholdRule, checked_weights, positive_part
 from .conic import Conic
@@ -58,7 +58,7 @@ class ElasticNet(Penalty):
             size = xp.abs(v)
             shrunk = v * (positive_part(size - threshold) / (size + xp.finfo(size.dtype).smallest_normal))
         else:
-            shrunk = v - xp.clip(v, -threshold, threshold)
+            shrunk = v - clip(v, -threshold, threshold)
         return shrunk * slope if self.ridge else shrunk
 
     def threshold_rule(self, step: Array) -> ThresholdRule:
@@ -71,8 +71,7 @@ class ElasticNet(Penalty):
         if isinstance(x, np.ndarray):
             support = np.array([np.count_nonzero(row) for row in x != 0])
         else:
-            xp = namespace(x)
-            support = to_numpy(xp.sum(xp.abs(xp.sign(x)), axis=-1))
+            support = to_numpy(namespace(x).count_nonzero(x, axis=-1))
         return support / (x.shape[-1] * (1 + step * self.ridge))
 
     def conjugate(self, v: Array) -> Array:

@@ -1,6 +1,7 @@
 """The least-squares step that message passing and splitting share."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..arrays import Array, energy
 from .problem import Problem
@@ -20,6 +21,12 @@ def fit(
         readings - operator.forward(anchor), shift, guess, _INNER_ACCURACY
     )
     return operator.backward(solved), solved
+
+
+def safe_threshold(occupancy: float, rate: float, complex_: bool) -> float:
+    """The threshold, in noise deviations, at which noise alone fills this share of the readings."""
+    share = occupancy * min(rate, 1)
+    return float(np.sqrt(-np.log(share)) if complex_ else -ndtri(share / 2))
 
 
 def suits_single_precision(problem: Problem, gain: float | None = None) -> bool:

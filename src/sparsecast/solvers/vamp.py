@@ -9,10 +9,9 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from ..arrays import TINY, Array, cast, column, energy, inner, is_complex, is_single, take_rows
-from .linear_stage import fit, suits_single_precision
+from .linear_stage import fit, safe_threshold, suits_single_precision
 from .problem import Problem
 from .run import Run
 
@@ -122,8 +121,7 @@ def _first_iterate(run: Run, weight: float) -> tuple[_Messages, _Steering]:
     gain = 1 / resolvent.freedom(1 / step)
     state.move = resolvent.unstretch(state.fit(anchor, step) * column(gain, anchor), gain)
     state.r = anchor + state.move
-    occupancy = _SAFE_OCCUPANCY * min(m / n, 1)
-    threshold = np.sqrt(-np.log(occupancy)) if is_complex(readings) else -ndtri(occupancy / 2)
+    threshold = safe_threshold(_SAFE_OCCUPANCY, m / n, is_complex(readings))
     steering = _Steering(weight or 1.0, threshold * (weight > 0) * np.sqrt(max(1 - m / n, 0.1)))
     noise = np.sqrt(energy(state.move) / n)
     state.step = np.maximum(step, steering.safe_threshold * noise / (problem.lam * steering.weight))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...arrays import is_foreign
 from ...operators.columnwise import Columnwise
 from ...operators.transforms import Subsampled
 from ...penalties import ElasticNet
@@ -50,6 +51,11 @@ def _suits_amp(problem: Problem) -> bool:
     if not (problem.operator.is_dense and _is_stored(problem) and net(problem).l1_ratio) or _is_tiny(problem):
         return False
     return problem.lam.size > 1 or not _has_few_candidates(problem)
+
+
+def _suits_device_amp(problem: Problem) -> bool:
+    is_there = problem.operator.is_dense and is_foreign(problem.readings)
+    return is_there and _is_net(problem) and problem.penalty.typical_weight > 0
 
 
 def _suits_group_amp(problem: Problem) -> bool:
@@ -106,6 +112,7 @@ FAST_PATHS = [
     Method(lambda p: _is_sparse(p) and not _is_short(p), lazy("lasso.coordinate", "coordinate_descent")),
     Method(_suits_group_amp, lazy("lasso.group_amp", "group_amp")),
     Method(_suits_amp, lazy("lasso.amp", "amp")),
+    Method(_suits_device_amp, lazy("lasso.device_amp", "device_amp")),
     Method(lambda p: _is_tiny(p) or (_is_stored(p) and _has_columns(p)), _homotopy),
 ]
 SHUFFLED = Method(_is_shuffled, unshuffled_vamp)

@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri
 
 from ...parallel import cores, map_runs, one_blas_thread
+from ..linear_stage import safe_threshold
 from ..run import Run
 from .amp_kernel import SAFE_OCCUPANCY, Columns, Signals, iterate
 from .net import net
@@ -35,8 +35,8 @@ def _refine(run: Run) -> None:
         return
     scales = np.divide(1, norms, out=np.zeros(n), where=norms > 1e-15)
     weights, ridge = penalty.l1_weights(n) * scales, penalty.ridge * scales**2
-    safe_threshold = -ndtri(SAFE_OCCUPANCY / 2 * min(m / n, 1))
-    columns = Columns(entries, quanta * scales, weights, ridge, penalty.nonnegative, safe_threshold)
+    threshold = safe_threshold(SAFE_OCCUPANCY, m / n, complex_=False)
+    columns = Columns(entries, quanta * scales, weights, ridge, penalty.nonnegative, threshold)
     rows, cold = run.pending, not run.is_warm
     x, steps, accuracy = run.x[rows] * norms, np.ones(rows.size), 0.5 * run.tol
     gradients = np.zeros_like(x) if cold else run.submit(NAME, rows, run.x[rows], 0).gradient * scales
