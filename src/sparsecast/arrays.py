@@ -10,6 +10,7 @@ Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 TINY = 1e-300
 _NATIVE = (np.ndarray, np.generic, int, float, complex, list, tuple)
+_namespaces: dict[type, Any] = {}  # by type of array: looking one up takes as long as a GPU's step
 
 
 def is_foreign(x: object) -> bool:
@@ -17,20 +18,18 @@ def is_foreign(x: object) -> bool:
 
     Dask's arrays are not: each step of a solver needs values, so they are computed once, into NumPy.
     """
-    if isinstance(x, _NATIVE):
-        return False
-    from array_api_compat import is_array_api_obj, is_dask_array
-
-    return is_array_api_obj(x) and not is_dask_array(x)
+    return namespace(x) is not np
 
 
 def namespace(x: Array) -> Any:
-    """The array API namespace of `x`."""
-    if not is_foreign(x):
+    """The array API namespace of `x`, or NumPy for anything that is no array."""
+    if isinstance(x, _NATIVE):
         return np  # NumPy 2 follows the standard, and the compatibility wrapper slows it down
-    from array_api_compat import array_namespace
+    if type(x) not in _namespaces:
+        from array_api_compat import array_namespace, is_array_api_obj, is_dask_array
 
-    return array_namespace(x)
+        _namespaces[type(x)] = array_namespace(x) if is_array_api_obj(x) and not is_dask_array(x) else np
+    return _namespaces[type(x)]
 
 
 def is_complex(x: Array) -> bool:
