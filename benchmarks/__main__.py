@@ -9,13 +9,13 @@ from pathlib import Path
 from . import (
     accuracy,
     convex,
+    faults,
     files,
     floors,
     gpu,
     groups,
     growth,
     honesty,
-    instrument,
     instruments,
     mri,
     page,
@@ -51,7 +51,7 @@ ACCURACY = {
     "savings": plans.savings, "planned-kspace": plans.kspace,
     "readout-theory": readout.theory, "bits": readout.bits, "readout-errors": readout.errors,
     "photons": readout.photons,
-    "faults": instrument.faults, "false-faults": instrument.false_faults,
+    "faults": faults.cost, "false-faults": faults.invented,
     "convex": convex.plain, "combinations": convex.combined,
 }  # fmt: skip
 DOCS = Path(__file__).parent.parent / "docs"

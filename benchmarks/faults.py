@@ -71,7 +71,7 @@ def _trials(design, names, rng):
     return {fault: (np.subtract(losses[fault], losses["none"]), np.array(gaps[fault])) for fault in losses}
 
 
-def faults(seed):
+def cost(seed):
     """Faults of the instrument, against clean readings.
 
     Six 64 x 64 photographs through masks that were planned for PyWavelets' camera at −15 dB, at an SNR of
@@ -104,7 +104,7 @@ def _timed(seed, faults):
     return r, time.process_time() - start, _error_db(r, problem.x)
 
 
-def false_faults(seed):
+def invented(seed):
     """The search for faults, on clean readings.
 
     300 problems of every kind, with up to 4,096 unknowns. Where no fault is reported, the estimate is that of
