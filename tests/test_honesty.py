@@ -66,15 +66,19 @@ def test_the_lorenz_equation_is_found_in_a_library_of_monomials(degree, rng):
     assert error_db(sc.solve(A, y, "auto").x, x) < -45
 
 
-def test_wide_correlated_features_are_predicted_as_well_as_by_lasso_cv(rng):
-    factors = rng.standard_normal((238, 4)) @ rng.standard_normal((4, 600))
-    X = (factors + 0.7 * rng.standard_normal((238, 600))) * np.exp(0.5 * rng.standard_normal(600)) + 5
-    y = noisy(X @ spikes(600, 12, rng), 15, rng)
-    ours, theirs = (
-        1 - model.fit(X[:38], y[:38]).score(X[38:], y[38:])
-        for model in (SparseRecovery(), LassoCV(alphas=30, tol=1e-2))
-    )
-    assert ours < 1.1 * theirs
+def test_wide_correlated_features_are_predicted_as_well_as_by_lasso_cv():
+    errors = []
+    for rng in map(np.random.default_rng, range(4)):
+        # Like gene expression: two classes, a few shared factors, and log-normal levels.
+        y = 1.0 * (rng.random(238) < 0.35)
+        factors = np.c_[1.5 * y, rng.standard_normal((238, 3))] @ rng.standard_normal((4, 1500))
+        X = np.exp(
+            0.4 * (factors + 0.7 * rng.standard_normal((238, 1500))) + 5 + 1.5 * rng.standard_normal(1500)
+        )
+        models = SparseRecovery(), LassoCV(alphas=30, tol=1e-2)
+        errors.append([1 - model.fit(X[:38], y[:38]).score(X[38:], y[38:]) for model in models])
+    ours, theirs = np.mean(errors, axis=0)
+    assert ours < theirs
 
 
 def test_tones_between_the_bins(rng):
@@ -98,8 +102,7 @@ def test_tiny_problems_get_wide_intervals(rng):
 
 
 def test_blurred_spikes_come_back_as_spikes(rng):
-    A, x = gaussian_blur(256, 2), np.zeros(256)
-    x[10::20] = rng.uniform(0.5, 2, 13)
+    A, x = gaussian_blur(256, 3), np.abs(spikes(256, 8, rng))
     found = sc.recover(A, noisy(A @ x, 40, rng))
     assert error_db(found.x, x) < -34 and optimism(found, x) < 3 and coverage(found, x) > 0.9
 
@@ -113,11 +116,11 @@ def test_what_the_operator_is_blind_to_counts_as_error(kind, photo, rng):
     A = {
         "blur": np.kron(*[gaussian_blur(32, 1.5)] * 2),
         "pixels": np.eye(1024)[rng.random(1024) < 0.4],
-        "lowest": np.kron(*[cosines[:16]] * 2),
+        "lowest": np.kron(cosines, cosines)[:300],
     }[kind]
     claims = []
     for image in (x, x.T[::-1]):
-        y = A @ image.ravel() + 0.03 * np.std(A @ (image - x.mean()).ravel()) * rng.standard_normal(len(A))
+        y = A @ image.ravel() + 0.01 * np.std(A @ (image - x.mean()).ravel()) * rng.standard_normal(len(A))
         claims.append(optimism(sc.recover(A, y, shape=x.shape), image))
     assert abs(np.mean(claims)) < 3
 
