@@ -119,7 +119,8 @@ def invented(seed):
             runs[False] = _timed(own, False)
         reported += bool(runs[True][0].faults)
         losses.append(runs[True][2] - runs[False][2] if False in runs else 0.0)
-        seconds += [(runs[True][1], runs[False][1])] * is_timed
+        if is_timed:
+            seconds.append((runs[True][1], runs[False][1]))
     searched, plain = np.transpose(seconds[1:])  # the first loads the compiled kernels
     yield {
         "faults reported": f"{reported} of 300",
