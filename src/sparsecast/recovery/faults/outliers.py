@@ -9,6 +9,7 @@ _FALSE_ALARM = 1e-3  # for all the readings together
 _FALSE_DISCOVERY = 0.05  # the share of innocent readings among the wild, once some are beyond doubt
 _EFFICIENCY = 0.3  # of a deviation that comes from a quantile, in degrees of freedom for each reading
 _LEAST_GROUP, _GROUP_GROWTH = 12, 1.6  # readings that share a deviation, from the strongest rows down
+_NEIGHBOURS = 15  # readings in a running median: more than twice as many as are wild in a row
 _INLIER = 4.0  # deviations, beyond which a reading has no say in a trend
 #: Deviations, which a picture's coefficients and a poor prior's residuals stay within.
 HEAVY_TAIL = 10.0
@@ -57,4 +58,8 @@ def beyond_chance(scores: np.ndarray) -> np.ndarray:
 
 
 def inlier_weights(residual: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    return (np.abs(residual) < _INLIER * scale) / scale
+    """For a trend. A run of far readings is its steep part, and without them a polynomial is free there."""
+    from scipy.ndimage import median_filter
+
+    local = median_filter(residual.real, (1, _NEIGHBOURS), mode="mirror")
+    return (np.minimum(np.abs(residual), np.abs(residual - local)) < _INLIER * scale) / scale

@@ -57,7 +57,7 @@ class Search:
             if not (self._acquit(expected) or self._look_at_the_fit(answer, expected)):
                 break
             answer = self.recovered()
-        return answer
+        return self._held_to_the_clipping(answer)
 
     def recovered(self, ignored: np.ndarray | None = None) -> Answer:
         """From the readings as they now stand, but for what lies along the `ignored` directions."""
@@ -70,6 +70,25 @@ class Search:
         if ignored is not None:
             operator, readings = _without(operator, readings, ignored[:, kept])
         return self._attempt(operator, cast(readings, single=is_single(run.given)))
+
+    def _held_to_the_clipping(self, answer: Answer) -> Answer:
+        """A clipped reading is a bound. Where the estimate falls short of it, the bound is the better guess.
+
+        That matters among graded rows, whose readings say little of each other. Random ones make up the loss.
+        Wild readings are clipped too, so among them a bound may be false.
+        """
+        run = self.run
+        if run.is_large_batch or run.wild.any() or not (run.clipped.any() and run.patterns.are_graded):
+            return answer
+        expected = self._readings_of(answer)
+        is_short = run.clipped * (run.corrected - expected).real > CLEAR * self._noise(answer)
+        if not is_short.any():
+            return answer
+        kept, readings = (
+            run.trusted | is_short.any(axis=0),
+            np.where(run.distrusted & ~is_short, expected, run.corrected),
+        )
+        return self._attempt(run.operator[kept], cast(readings[:, kept], single=is_single(run.given)))
 
     def _readings_of(self, answer: Answer) -> np.ndarray:
         return self.run.operator.forward(answer.task.signals(answer.x))
