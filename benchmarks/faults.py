@@ -1,11 +1,13 @@
 """Faults of the instrument: what they cost `recover`, and what the search for them costs clean readings."""
 
 import time
+from functools import partial
 
 import numpy as np
 
 import sparsecast as sc
 
+from .page import checked
 from .problems import PHOTOGRAPHS, draw, photograph
 
 _CURVES = (
@@ -54,6 +56,12 @@ def all_together(y, rng):
     return y
 
 
+def _camera():
+    import pywt
+
+    return pywt.data.camera().reshape(64, 8, 64, 8).mean(axis=(1, 3))
+
+
 def _error_db(r, x):
     return 10 * np.log10(np.mean((r.x - x) ** 2) / x.var())
 
@@ -81,51 +89,85 @@ def cost(seed):
     The targets are a loss of 1 dB, or 2 dB for all together, and a claim within 3 dB. A positive claim
     is cautious.
     """
-    import pywt
-
-    rng, camera = np.random.default_rng(seed), pywt.data.camera().reshape(64, 8, 64, 8).mean(axis=(1, 3))
+    rng, camera = np.random.default_rng(seed), _camera()
     for sampling in ("random", "multilevel"):
         design = sc.plan(camera, target_nmse_db=-15, snr_db=30, patterns="masks", sampling=sampling)
         for fault, (losses, gaps) in _trials(design, rng.choice(PHOTOGRAPHS, 6, replace=False), rng).items():
+            met = losses <= 1 + (fault == "all together")
             yield {
                 "masks": f"{design.measurements} {sampling}",
                 "fault": fault,
                 "mean loss, dB": f"{losses.mean():.2f}",
                 "worst loss, dB": f"{losses.max():.2f}",
-                "loss within target": f"{np.sum(losses <= 1 + (fault == 'all together'))} of {losses.size}",
+                "loss within target": checked(f"{met.sum()} of {met.size}", met.all()),
                 "claim less error, dB": f"{gaps.min():+.1f} to {gaps.max():+.1f}",
             }
 
 
-def _timed(seed, faults):
-    problem = draw(seed, 4096)  # afresh, since an operator remembers what was learned of it
+def _any_kind(seed):
+    problem = draw(seed, 4096)
+    return problem.A, problem.y, problem.x, problem.options
+
+
+def _planned(designs, seed):
+    """A photograph, or every other time a test target, which may lie across the pixels."""
+    rng = np.random.default_rng(seed)
+    angle, period = rng.choice([0, rng.uniform(0, np.pi)]), rng.uniform(6, 24)
+    along, across = np.tensordot(
+        [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]], np.indices((64, 64)) - 31.5, 1
+    )
+    waves = np.sin(2 * np.pi * along / period), np.sin(2 * np.pi * across / period)
+    targets = (1 + waves[0]) / 2, waves[0] > 0, waves[0] * waves[1] > 0, np.hypot(along, across) < period
+    x = photograph(rng.choice(PHOTOGRAPHS), 64) if seed % 2 else targets[rng.integers(len(targets))]
+    design, x = designs[rng.integers(len(designs))], 255.0 * x
+    A = design.operator(rng)
+    return A, A @ x.ravel() + design.noise_var**0.5 * rng.standard_normal(A.shape[0]), x, {"shape": x.shape}
+
+
+def _timed(problem, faults):
+    A, y, x, options = problem()  # afresh, since an operator remembers what was learned of it
     start = time.process_time()
-    r = sc.recover(problem.A, problem.y, faults=faults, **problem.options)
-    return r, time.process_time() - start, _error_db(r, problem.x)
+    r = sc.recover(A, y, faults=faults, **options)
+    return r, time.process_time() - start, _error_db(r, x)
 
 
-def invented(seed):
-    """The search for faults, on clean readings.
-
-    300 problems of every kind, with up to 4,096 unknowns. Where no fault is reported, the estimate is that of
-    `faults=False`. Every fifth problem is run both ways in alternating order, for processor time. The targets
-    are 2% reported, 0.1 dB and 25% more time.
-    """
+def _searched(case, make, seeds):
     reported, losses, seconds = 0, [], []
-    for at in range(300):
-        own, is_timed = 10_000 + 300 * seed + at, at % 5 == 0
-        runs = {looks: _timed(own, looks) for looks in ([False, True] if is_timed and at % 2 else [True])}
+    for at, problem in enumerate(partial(make, own) for own in seeds):
+        is_timed = at % 5 == 0
+        runs = {looks: _timed(problem, looks) for looks in ([False, True] if is_timed and at % 2 else [True])}
         if False not in runs and (is_timed or runs[True][0].faults):
-            runs[False] = _timed(own, False)
+            runs[False] = _timed(problem, False)
         reported += bool(runs[True][0].faults)
         losses.append(runs[True][2] - runs[False][2] if False in runs else 0.0)
         if is_timed:
             seconds.append((runs[True][1], runs[False][1]))
     searched, plain = np.transpose(seconds[1:])  # the first loads the compiled kernels
-    yield {
-        "faults reported": f"{reported} of 300",
-        "mean loss, dB": f"{np.mean(losses):.3f}",
+    return {
+        "problems": case,
+        "faults reported": checked(f"{reported} of {len(seeds)}", reported <= 0.02 * len(seeds)),
+        "mean loss, dB": checked(f"{np.mean(losses):.3f}", np.mean(losses) <= 0.1),
         "worst loss, dB": f"{np.max(losses):.2f}",
-        "more time, in all": f"{searched.sum() / plain.sum() - 1:+.1%}",
+        "more time, in all": checked(
+            f"{searched.sum() / plain.sum() - 1:+.1%}", searched.sum() <= 1.25 * plain.sum()
+        ),
         "more time, median": f"{np.median(searched / plain) - 1:+.1%}",
     }
+
+
+def invented(seed):
+    """The search for faults, on clean readings.
+
+    The problems of every kind have up to 4,096 unknowns. The planned ones are 64 x 64 photographs, gratings,
+    bars, chequerboards and discs, through 200 or 800 multilevel cosines, Walsh patterns or masks. Where no
+    fault is reported, the estimate is that of `faults=False`. Every fifth problem is run both ways in
+    alternating order, for processor time. The targets are 2% reported, 0.1 dB and 25% more time.
+    """
+    seeds = range(10_000 + 300 * seed, 10_300 + 300 * seed)
+    yield _searched("every kind", _any_kind, seeds)
+    designs = [
+        sc.plan(_camera(), measurements=m, snr_db=30, patterns=patterns, sampling="multilevel")
+        for m in (200, 800)
+        for patterns in ("any", "binary", "masks")
+    ]
+    yield _searched("planned", partial(_planned, designs), seeds[:150])

@@ -141,6 +141,31 @@ def test_signal_is_not_taken_for_a_fault(photo, rng, monkeypatch):
     assert len(attempts) == 2 * len(cases)
 
 
+ROW, COLUMN = np.indices((64, 64))
+TARGETS = {
+    "chequerboard": 255.0 * ((ROW // 8 + COLUMN // 8) % 2),
+    "grating": 128 + 100 * np.cos(0.82 * COLUMN + 1),
+    "disc": 255.0 * (np.hypot(ROW - 31.5, COLUMN - 31.5) < 21),
+}
+
+
+@pytest.mark.filterwarnings("ignore:the readings are too few")
+@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("patterns", ["any", "masks"])
+def test_the_peaks_of_a_test_target_are_not_wild_readings(name, patterns, photo, rng):
+    design = sc.plan(photo, measurements=500, snr_db=30, patterns=patterns, sampling="multilevel")
+    A = design.operator()
+    y = A @ TARGETS[name].ravel() + design.noise_var**0.5 * rng.standard_normal(500)
+    assert not sc.recover(A, y, shape=(64, 64), basis="local").faults
+
+
+def test_an_offset_that_settles_quickly_beside_a_faint_picture(masks, photo):
+    A, clean, clean_db = masks
+    faint = 0.05 * clean + A @ np.full(photo.size, 200.0)
+    y = faint - 0.035 * faint.mean() * (1 - np.exp(-time(faint) / 0.1))
+    assert error_db(sc.recover(A, y, shape=photo.shape, basis="local").x, 0.05 * photo + 200) < clean_db + 1
+
+
 @pytest.mark.filterwarnings("ignore:the readings are too few")
 def test_the_regressor_looks_only_if_asked(rng):
     X = rng.standard_normal((100, 20))

@@ -17,6 +17,7 @@ from .outliers import HEAVY_TAIL, beyond_chance, deviations, inlier_weights
 from .piles import distrust_piles
 from .plain import PlainView
 from .run import Run
+from .scatter import are_scattered
 from .trend import Terms
 
 #: Takes an operator and its readings, one signal to a row.
@@ -109,7 +110,9 @@ class Search:
         if has_dark := read_the_dark(run, self._noise(answer)):
             view = PlainView(run)
         # A scanner's spectrum has peaks of its own, so there the fit must agree.
-        scores = view.wild_scores() * (patterns.are_shuffled or not patterns.are_graded)
+        scores = view.wild_scores()
+        if scores.any() and patterns.are_graded:
+            scores *= patterns.are_shuffled and self._is_erratic(view)
         self._is_gross[:] = scores.any(axis=0)
         has_wild = run.distrust(scores, _CONFIRMED * np.abs(view.residual))
         return has_wild or has_dark or self._is_rough
@@ -124,6 +127,8 @@ class Search:
             weights = 1.0 if run.patterns.are_graded else inlier_weights(residual, scale)
             trend = run.trend(expected, weights)
             found = significant_terms(run, trend)
+            if run.patterns.are_graded and trend.level_is_distinct and not self._terms.gain:
+                found = found._replace(gain=0)  # unlike masks, these rows share no level that would show it
             terms = Terms(*map(max, found, self._terms))
             is_new = terms != self._terms or scale.mean() < _PROGRESS * self._scale_at_fit
             if self._is_rough or (any(found) and is_new):
@@ -156,7 +161,13 @@ class Search:
         plain, bar = np.abs(view.residual), _BOTH_VIEWS[bool(run.wild.any())]
         is_large = scores * plain > bar * view.scale if patterns.are_shuffled else view.wild_scores() > 0
         is_wild |= is_single & (scores > _SUSPECT) & is_large
+        if np.any(is_wild & is_single) and not (np.any(is_wild & ~is_single) or self._is_erratic(view)):
+            is_wild &= ~is_single
         return scores * is_wild, np.maximum(sizes, plain * is_single)
+
+    def _is_erratic(self, view: PlainView) -> bool:
+        """Whether there is cause to doubt a graded reading that no other can check."""
+        return bool(self.run.wild.any()) or are_scattered(view)
 
     def _acquit(self, expected: np.ndarray) -> bool:
         """Take back the wild readings that the estimate predicts without having seen them."""
