@@ -159,7 +159,8 @@ def budgets(seed):
     """Plans for a budget, against both rivals.
 
     Plans for `recover` from PyWavelets' three photographs, tried on scikit-image's eight, at 128 x 128. The
-    noise is in grey levels, on orthonormal rows. The gain is over the better rival on each picture.
+    noise is in grey levels, on orthonormal rows. The gain is over the better rival on each picture. The
+    targets are 1 dB on average, and no loss in any setting.
     """
     rng, pictures, n = np.random.default_rng(seed), _pictures(128), 128**2
     order = np.hypot(*np.indices((128, 128))).argsort(axis=None).argsort().reshape(128, 128)
@@ -182,7 +183,7 @@ def budgets(seed):
                 "plan": design.sampling,
                 "over random (dB)": f"{np.mean(random - ours):+.2f}",
                 "over inverted (dB)": f"{np.mean(inverted - ours):+.2f}",
-                "gain (dB)": f"{gain:+.2f}",
+                "gain (dB)": checked(f"{gain:+.2f}", gain >= 0),
             }
 
 
@@ -190,7 +191,8 @@ def savings(seed):
     """Readings for a target, against random patterns.
 
     A plan for each of four of scikit-image's photographs at 64 x 64, for −15 dB at an SNR of 30 dB and
-    confidence 0.9. Success is over 25 fresh draws of operator and noise for each, or 10 for `recover`.
+    confidence 0.9. Success is over 25 fresh draws of operator and noise for each, or 10 for `recover`. The
+    target is 30% fewer.
     """
     rng = np.random.default_rng(seed)
     for options in ({}, {"patterns": "masks"}, {"estimator": "recover"}):
@@ -206,8 +208,10 @@ def savings(seed):
         yield {
             "patterns": best.patterns,
             "asked for": options.get("estimator", "l1"),
-            "fewer readings": f"{np.mean(saved):.0%}, from {min(saved):.0%} to {max(saved):.0%}",
-            "success": f"{np.mean(met):.0%}",
+            "fewer readings": checked(
+                f"{np.mean(saved):.0%}, from {min(saved):.0%} to {max(saved):.0%}", np.mean(saved) >= 0.3
+            ),
+            "success": checked(f"{np.mean(met):.0%}", np.mean(met) >= 0.88),
         }
 
 

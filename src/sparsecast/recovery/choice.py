@@ -68,6 +68,11 @@ def choose(task: Task, priors: list[Prior]) -> Answer:
     return _weighed(methods, held_out)
 
 
+def unraced(task: Task, prior: Prior) -> Answer:
+    """Message passing with this prior alone, for a matrix that suits it."""
+    return Answer([Passing(prior, HeldOut(with_measured_noise(task)))])
+
+
 def _after_heats(paths: list[Annealing]) -> list[Annealing]:
     if any(path.prior.name != "identity" for path in paths):
         paths = [path for path in paths if path.prior.name != "identity" or not _is_a_scene(path.plain_fit)]

@@ -21,6 +21,7 @@ _HARDER = (0.1, 10.0)  # the range of the real held-out error over a rehearsal's
 _WITH_ALL_READINGS = 0.7  # of the error of a fold
 _HOLE_WEIGHT = 0.3  # of the floor, in the logarithm, where the held-out readings are holes in a measured band
 _FLATTERY = 4.0  # over the root of the number of readings: by so much a model learned from them is too sure
+_FEW_PARAMETERS = 30.0  # over the number of readings: the same, where only a mixture's parameters are learned
 _FOLD_SHARE = 0.9  # of the readings, which a held-out fit has
 _FULL_RANK = 0.999
 _ACTIVE_SHARE = 0.5  # of the error, which follows the local detail; the rest is spread evenly
@@ -42,9 +43,25 @@ def assess(answer: Answer) -> Error:
     disagreements = [_mean_square(task, method.x - answer.mean) for method in answer.methods]
     mse = _with_held_out_floor(weights @ np.add(models, disagreements), answer)
     mse = _after_restoring(mse, answer)
-    size = task.readings.size
-    mse = mse * (1 + _FLATTERY / size**0.5 + _FLATTERY / size) * task.readings.any(axis=1)
+    mse = mse * (1 + _flattery(answer)) * task.readings.any(axis=1)
     return Error(mse, *_spread(answer, mse))
+
+
+def _flattery(answer: Answer) -> float:
+    """The share by which a model that was learned from these readings is too sure."""
+    size = answer.task.readings.size
+    share = _FLATTERY / size**0.5 + _FLATTERY / size
+    is_exact = _is_sparse_passing(answer) and not answer.was_validated  # for large systems
+    return min(share, _FEW_PARAMETERS / size) if is_exact else share
+
+
+def _is_sparse_passing(answer: Answer) -> bool:
+    leader = answer.leader
+    return (
+        isinstance(leader, Passing)
+        and leader.prior.bases(answer.task) == (None,)
+        and len(answer.methods) == 1
+    )
 
 
 def _by_model(method: Method, answer: Answer) -> np.ndarray:
@@ -125,7 +142,8 @@ def _spread(answer: Answer, mse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     x = task.signals(answer.x)
     if task.dictionary is not None:
         return x, np.sqrt(mse)[:, None] + np.zeros(x.shape)
-    if isinstance(leader, Passing) and leader.prior.bases(task) == (None,) and len(answer.methods) == 1:
+    if _is_sparse_passing(answer):
+        assert isinstance(leader, Passing)
         # Nearly all of a sparse signal's error lies in its few large entries, and the debiased estimate is as
         # likely to cover those. Where the readings miss an entry, it may be as large as any other.
         estimate = leader.estimate()

@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import TINY, energy, like, to_numpy
 from ..operators.convert import on_numpy
 from ..penalties import L1, L2, Penalty
-from ..recovery.choice import choose
+from ..recovery.choice import choose, unraced
 from ..recovery.error import assess
 from ..recovery.priors import named, sparse
 from ..recovery.task import Task
@@ -90,7 +90,8 @@ def _reference(problem: Problem, posed: Posed) -> Reference:
     if min(task.operator.shape) < 2 or not task.readings.any() or task.resolvent.typical == 0:
         return Reference(task.operator.backward(task.readings) / (task.resolvent.typical + TINY), 0, 0)
     priors = named("auto", task) if posed.basis is None else sparse(getattr(posed.basis, "bands", None))
-    answer = choose(task, priors)
+    # Where the matrix mixes, only the entries' own law matters, and a race among few readings is a lottery.
+    answer = choose(task, priors) if task.mixing_fault(None) else unraced(task, priors[0])
     return Reference(answer.x, float(assess(answer).mse[0]), answer.noise_var)
 
 
