@@ -10,7 +10,7 @@ from sparsecast.arrays import standard_normal
 
 from .accuracy import db, error_db
 from .harness import Result, median_time, once
-from .page import target
+from .page import checked, target
 from .real_signals import PHOTOGRAPHS, photograph
 
 _DRAWS = 1000
