@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test torch lint docs bench
@@ -13,7 +13,7 @@ test: .venv/.dev
 # With it, `make test` runs the PyTorch tests too. Point pip at PyTorch's CPU builds first: the usual build for
 # Linux brings gigabytes of CUDA.
 torch: .venv/.dev
-	$(BIN)/python -m pip install -q "torch==2.13.0"
+	$(BIN)/python -m pip install -q torch
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -24,9 +24,10 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
 
-# adelie asks for NumPy 1 but runs on NumPy 2, so it is installed without its pins.
+# adelie asks for NumPy 1 but runs on NumPy 2, so it is installed without its pins. It builds from source, which
+# takes a C++ compiler and Eigen (Debian's libeigen3-dev).
 bench: .venv/.bench
-	$(BIN)/python -m pip install -q --no-deps adelie
+	CPLUS_INCLUDE_PATH=/usr/include/eigen3 $(BIN)/python -m pip install -q --no-deps adelie
 	$(BIN)/python -m benchmarks $(ROWS)
 
 $(BIN)/python:

@@ -1,12 +1,12 @@
 """The few helpers that let one piece of code run on NumPy, CuPy and PyTorch arrays."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 # Any array of the array API standard. The standard has no static type yet.
-Array: TypeAlias = Any
-Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
+type Array = Any
+type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 TINY = 1e-300
 _NATIVE = (np.ndarray, np.generic, int, float, complex, list, tuple)

@@ -7,10 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 _this_thread = threading.local()
 
@@ -19,10 +16,10 @@ def cores() -> int:
     """How many threads the caller may start: one if it is itself a worker."""
     if getattr(_this_thread, "alone", False):
         return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def thread_map[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """The caller takes part: a new thread may be slow to start, or to find an idle core."""
     helpers = min(cores(), len(items)) - 1
     if helpers < 1:
@@ -45,7 +42,7 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     return [results[index] for index in range(len(items))]
 
 
-def map_runs(function: Callable[[slice], Result], count: int, size: int) -> list[Result]:
+def map_runs[Result](function: Callable[[slice], Result], count: int, size: int) -> list[Result]:
     """`function` on each run of `size` among `count` items, on all cores."""
     return thread_map(function, [slice(start, start + size) for start in range(0, count, size)])
 
@@ -80,7 +77,7 @@ class _SharedLimit:
                 _in_a_passing_thread(self._limiter.restore_original_limits)
 
 
-def _in_a_passing_thread(function: Callable[[], Result]) -> Result:
+def _in_a_passing_thread[Result](function: Callable[[], Result]) -> Result:
     """While the thread that last set OpenBLAS's limit lives, threadpoolctl ignores every other."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(function).result()

@@ -1,5 +1,7 @@
 """Pictures of results. Each function draws on `ax`, or on the current axes, and returns them."""
 
+from __future__ import annotations  # or `inspect.signature` would look up the types that are not imported
+
 import textwrap
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +28,7 @@ def _axes(ax: Any) -> Any:
     return matplotlib.pyplot.gca()
 
 
-def figure(data: "Figure", ax: Any = None) -> Any:
+def figure(data: Figure, ax: Any = None) -> Any:
     """Curves and markers, such as a paper's figure from `reproduce`."""
     ax = _axes(ax)
     groups = list(dict.fromkeys(series.group or series.label for series in data.series))
@@ -63,7 +65,7 @@ def figure(data: "Figure", ax: Any = None) -> Any:
     return ax
 
 
-def mask(design: "Design", ax: Any = None) -> Any:
+def mask(design: Design, ax: Any = None) -> Any:
     """How often a design reads each row of its transform. Of a volume, the slice that it reads most."""
     ax, shown = _axes(ax), design.indices[design.indices >= 0]
     counts = np.bincount(shown, minlength=design.mask.size).reshape(design.mask.shape)
@@ -79,7 +81,7 @@ def mask(design: "Design", ax: Any = None) -> Any:
     return ax
 
 
-def residuals(result: "Recovery", ax: Any = None) -> Any:
+def residuals(result: Recovery, ax: Any = None) -> Any:
     """What the estimate leaves of each corrected reading, in the order read, with the faults marked.
 
     Of a batch, each row's largest residual is drawn, and of complex readings the modulus. The scale is
@@ -104,7 +106,7 @@ def residuals(result: "Recovery", ax: Any = None) -> Any:
     return ax
 
 
-def drift(result: "Recovery", ax: Any = None) -> Any:
+def drift(result: Recovery, ax: Any = None) -> Any:
     """The gain that was found over the run, and on a second scale the offset. Of a batch, their means."""
     ax, found = _axes(ax), result.faults.drift
     if found is None:
@@ -117,7 +119,7 @@ def drift(result: "Recovery", ax: Any = None) -> Any:
     return ax
 
 
-def success_map(result: "SuccessMap", ax: Any = None) -> Any:
+def success_map(result: SuccessMap, ax: Any = None) -> Any:
     """The chance of exact recovery, under the theory's threshold."""
     from .theory import critical_rate
 

@@ -30,7 +30,7 @@ class Job:
     def read(
         cls, matrix: str, readings: str, truth: str | None, shape: str | None, order: str, *,
         out: Path | None, colour: bool, sample_rate: int | None, missing: bool,
-    ) -> "Job":  # fmt: skip
+    ) -> Job:  # fmt: skip
         from ..checks import signal_shape
         from ..files.formats import IMAGES
 
@@ -85,7 +85,7 @@ class Job:
         columns = guess.reshape(self.A.shape[1], -1, order=self.order)
         return columns[:, 0] if columns.shape[1] == 1 else columns
 
-    def with_truth_at_scale_of(self, x: Any) -> "Job":
+    def with_truth_at_scale_of(self, x: Any) -> Job:
         """For an estimate whose scale is arbitrary, which is then judged at its best."""
         axes, x = tuple(range(len(self.sides))), self._shaped(x)
         overlap = abs((x.conj() * self.truth).real.sum(axes))

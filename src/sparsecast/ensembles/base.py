@@ -23,7 +23,7 @@ class ScalarStage:
     slope: Array  # R
     mse: Array
 
-    def padded(self, share: Array) -> "ScalarStage":
+    def padded(self, share: Array) -> ScalarStage:
         """The stage of a longer signal, of which this is that `share` and the rest is known to be zero."""
         return ScalarStage(self.step, self.noise, share * self.slope, share * self.mse)
 

@@ -38,7 +38,7 @@ class Multilevel(Ensemble):
         self.density, self.repeats = np.asarray(density), np.asarray(repeats)
 
     @classmethod
-    def of(cls, transform: str, wavelets: WaveletBasis, counts: np.ndarray) -> "Multilevel":
+    def of(cls, transform: str, wavelets: WaveletBasis, counts: np.ndarray) -> Multilevel:
         """From how often each frequency is read, laid out as a mask is. A count below 1 is a chance."""
         cells, measured = cell_count(wavelets), np.minimum(counts, 1)
         density = np.minimum(pooled(measured, transform, cells), 1)

@@ -245,4 +245,5 @@ class _Trials:
         errors = squared_errors(operator, truth, self.noise_var, self.estimator, rng, self.readout)
         total, met = errors.sum(), errors <= self.goal * powers
         empty = ~met & (powers == 0)  # an all-zero draw has nothing to recover, and is no failure
-        return [total, met.sum(), total**2, total * size, size**2, empty.sum()][: self.total_count]
+        totals = total, met.sum(), total**2, total * size, size**2, empty.sum()
+        return [float(own) for own in totals[: self.total_count]]

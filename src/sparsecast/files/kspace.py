@@ -29,7 +29,7 @@ class KSpace:
     bart_sides: tuple[int, ...] | None
 
     @classmethod
-    def read(cls, source: PathLike, coil_axis: int | None = None, slice_axis: int | None = None) -> "KSpace":
+    def read(cls, source: PathLike, coil_axis: int | None = None, slice_axis: int | None = None) -> KSpace:
         """The axes count from 0 in the file, and override its format's own order."""
         path, part = split_source(source)
         names = _top_names(path) if part in (None, _FASTMRI_NAME) else set()

@@ -67,7 +67,7 @@ class Source:
         """Gives one error for a broken file, where each library has several of its own."""
         try:
             yield
-        except (FileError, checks.TooLargeError, PermissionError, ImportError, MemoryError):
+        except FileError, checks.TooLargeError, PermissionError, ImportError, MemoryError:
             raise
         except Exception as error:
             raise FileError(

@@ -20,7 +20,7 @@ class Patches:
     count: int
 
     @classmethod
-    def of(cls, centre: np.ndarray) -> "Patches":
+    def of(cls, centre: np.ndarray) -> Patches:
         """All the patches of a fully sampled box, shaped (coils, *box)."""
         for width in _KERNEL_WIDTHS:
             kernel = _ball(np.clip(np.array(centre.shape[1:]) // 2, 1, width))

@@ -29,7 +29,7 @@ class Scan:
     is_live: np.ndarray
 
     @classmethod
-    def of(cls, kspace: Any, mask: Any = None, coil_axis: int | None = None) -> "Scan":
+    def of(cls, kspace: Any, mask: Any = None, coil_axis: int | None = None) -> Scan:
         values = checks.as_samples("kspace", kspace)
         if values.ndim < 2:
             raise ValueError(

@@ -25,7 +25,7 @@ class Circulant(Gram):
     is_real: bool
 
     @classmethod
-    def of(cls, response: np.ndarray, is_real: bool = False) -> "Circulant":
+    def of(cls, response: np.ndarray, is_real: bool = False) -> Circulant:
         sides = response.shape
         for axis in range(response.ndim):
             if np.all(response == (first := response.take([0], axis))):

@@ -72,7 +72,7 @@ class Operator(LinearOperator):
             return self.normal_gram.apply(x, lambda eigenvalues: eigenvalues)
         return self.backward(self.forward(x))
 
-    # Subclasses override the private methods, since nested cached properties can deadlock in Python 3.11.
+    # Subclasses override the private methods, and so share the caching.
     @cached_property
     def gram(self) -> Gram | None:
         """A Aᴴ, where its eigendecomposition is known."""
@@ -93,7 +93,7 @@ class Operator(LinearOperator):
     def _reading_groups(self) -> np.ndarray | None:
         return None
 
-    def groups_after(self, inner: "Operator") -> np.ndarray | None:
+    def groups_after(self, inner: Operator) -> np.ndarray | None:
         """The reading groups of `self @ inner`."""
         return self.reading_groups
 
@@ -109,7 +109,7 @@ class Operator(LinearOperator):
         """
         return None
 
-    def parts(self) -> Iterator["Operator"]:
+    def parts(self) -> Iterator[Operator]:
         """The operator, and all that it is built from."""
         yield self
         for value in list(vars(self).values()):
@@ -163,7 +163,7 @@ class Operator(LinearOperator):
             self._tables[key] = like(values, model)
         return self._tables[key]
 
-    def __getitem__(self, rows: Any) -> "Operator":
+    def __getitem__(self, rows: Any) -> Operator:
         """The operator that takes only these readings: indices, a slice or a boolean mask."""
         m = self.shape[0]
         if isinstance(rows, tuple):
@@ -176,7 +176,7 @@ class Operator(LinearOperator):
             raise IndexError(f"rows chooses an array of shape {indices.shape}; it must list at least one row")
         return self._rows(np.atleast_1d(indices))
 
-    def _rows(self, indices: np.ndarray) -> "Operator":
+    def _rows(self, indices: np.ndarray) -> Operator:
         return Product(Selection(indices, self.shape[0]), self)
 
     def dot(self, x: Any) -> Any:
@@ -191,10 +191,10 @@ class Operator(LinearOperator):
     def __rmul__(self, x: Any) -> Any:
         return Scaled(self, x) if np.isscalar(x) else super().__rmul__(x)
 
-    def __truediv__(self, x: float) -> "Operator":
+    def __truediv__(self, x: float) -> Operator:
         return Scaled(self, 1 / x)
 
-    def __neg__(self) -> "Operator":
+    def __neg__(self) -> Operator:
         return Scaled(self, -1)
 
     def matvec(self, x: Array) -> Array:
@@ -228,7 +228,7 @@ class Operator(LinearOperator):
     def _rmatmat(self, y: np.ndarray) -> np.ndarray:
         return self.rmatvec(np.asarray(y).mT).mT
 
-    def _adjoint(self) -> "Operator":
+    def _adjoint(self) -> Operator:
         return Adjoint(self)
 
 

@@ -28,7 +28,7 @@ class Gram:
     """
 
     eigenvalues: np.ndarray
-    eigenvectors: "Operator | None" = None
+    eigenvectors: Operator | None = None
 
     @property
     def _has_rest(self) -> bool:
@@ -44,7 +44,7 @@ class Gram:
     def scaled(self, factor: float) -> Self:
         return replace(self, eigenvalues=self.eigenvalues * factor)
 
-    def real_part(self) -> "Gram | None":
+    def real_part(self) -> Gram | None:
         """The real part of a complex matrix, if that has such a form too."""
         return self if self.eigenvectors is None or not self.eigenvectors.is_complex else None
 

@@ -64,22 +64,22 @@ class Penalty:
         """Optional: `prox` as a threshold rule, for which the theory has closed forms."""
         return None
 
-    def __add__(self, other: "Penalty") -> "Penalty":
+    def __add__(self, other: Penalty) -> Penalty:
         from .combinations import Sum
 
         return Sum(self, other) if isinstance(other, Penalty) else NotImplemented
 
-    def __radd__(self, other: Any) -> "Penalty":
+    def __radd__(self, other: Any) -> Penalty:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # where `sum` starts
 
-    def __mul__(self, factor: Any) -> "Penalty":
+    def __mul__(self, factor: Any) -> Penalty:
         from .combinations import Multiple
 
         return Multiple(self, factor) if isinstance(factor, Real) else NotImplemented
 
     __rmul__ = __mul__
 
-    def __truediv__(self, divisor: Any) -> "Penalty":
+    def __truediv__(self, divisor: Any) -> Penalty:
         return self * (1 / divisor)
 
     # The rest serves the solvers. It follows from the above, and built-in penalties do it faster.

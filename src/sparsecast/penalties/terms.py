@@ -42,7 +42,7 @@ class Grid:
 class Term:
     """weight · cost(K x), where K is `analysis`, or the identity if that is None."""
 
-    cost: "Penalty"
+    cost: Penalty
     analysis: Operator | None = None
     weight: float = 1.0
     #: The eigenvalues of Kᴴ K: one number, or one for each DCT coefficient on the grid. None if unknown.

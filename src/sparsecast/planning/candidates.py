@@ -63,7 +63,7 @@ class Candidate:
             m = min(brief.n * error / max(self.bearable - brief.noise_var(round(m)), error), brief.n) + 1
         return m + m**0.5
 
-    def as_runner_up(self, **changes: Any) -> "Candidate":
+    def as_runner_up(self, **changes: Any) -> Candidate:
         return replace(self, draws=self.draws.first(self.draws.signals.power.size // 4), **changes)
 
 

@@ -1,5 +1,7 @@
 """What `plan` returns: a design, with its operator and its solve."""
 
+from __future__ import annotations  # or `inspect.signature` would look up the types that are not imported
+
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +57,7 @@ class Design:
     patterns: str
     sampling: str
     """One of "random", "multilevel" or "lowest"."""
-    prediction: "Prediction | Simulation"
+    prediction: Prediction | Simulation
     """The mean error: by theory at the ensembles' scale for random patterns and a penalty, or by trial."""
     alternatives: tuple[Alternative, ...]
     """The runners-up, best first."""
@@ -97,7 +99,7 @@ class Design:
             return entries > 0.5
         return np.sign(entries) * (self._gain / m**0.5) if self.patterns == "binary" else entries
 
-    def at_unit_strength(self) -> "Design":
+    def at_unit_strength(self) -> Design:
         """The same design with patterns of unit RMS, so that binary ones are ±1. Masks stay 0 and 1."""
         if self.patterns == "masks":
             return self

@@ -43,7 +43,7 @@ class Draws:
     normals: np.ndarray
 
     @classmethod
-    def of(cls, brief: Brief, signal: Signal, count: int) -> "Draws":
+    def of(cls, brief: Brief, signal: Signal, count: int) -> Draws:
         rng, penalty = probe_rng(), brief.penalty
         is_even = penalty is None or (isinstance(penalty, ElasticNet) and not penalty.nonnegative)
         finest = _FINEST * (signal.power * 10 ** (brief.goal_db / 10)) ** 0.5
@@ -55,7 +55,7 @@ class Draws:
         normals = rng.permuted(np.tile(ndtri((np.arange(count) + 0.5) / count), (3, 1)), axis=1)
         return cls(signals, signals.pooled(), normals)
 
-    def first(self, count: int) -> "Draws":
+    def first(self, count: int) -> Draws:
         return replace(self, signals=self.signals.select(slice(count)), normals=self.normals[:, :count])
 
 

@@ -47,7 +47,7 @@ class Schedule:
     def scrambled(
         cls, transform: str, n: int, m: int, blocks: int, masks: bool, shuffled: bool, rng: Seed,
         darks: int = 0,
-    ) -> "Schedule":  # fmt: skip
+    ) -> Schedule:  # fmt: skip
         """`m` random rows of a randomised transform, and dark ones besides."""
         rng = np.random.default_rng(rng)
         if blocks == 1:
@@ -71,7 +71,7 @@ class Schedule:
         shuffled: bool,
         rng: Seed,
         darks: int = 0,
-    ) -> "Schedule":
+    ) -> Schedule:
         """Rows of a plain transform, drawn with the given density, and dark ones besides."""
         rng, n = np.random.default_rng(rng), math.prod(sides)
         rows = np.repeat(np.arange(n), np.broadcast_to(_counts(density, rng), sides).ravel())
@@ -91,7 +91,7 @@ class Schedule:
             density,
         )._with_darks(darks)
 
-    def _with_darks(self, count: int) -> "Schedule":
+    def _with_darks(self, count: int) -> Schedule:
         """They are spread from first to last, so that they follow a drift of the dark level too."""
         at = np.linspace(0, self.rows.shape[1], count).round().astype(int)
         return replace(self, rows=np.insert(self.rows, at, DARK, 1), flips=np.insert(self.flips, at, 1, 1))
@@ -100,7 +100,7 @@ class Schedule:
     def darks(self) -> int:
         return int(np.count_nonzero(self.rows[0] == DARK))
 
-    def redrawn(self, rng: Seed) -> "Schedule":
+    def redrawn(self, rng: Seed) -> Schedule:
         """Another draw of the same kind."""
         manner = self.masks, self.shuffled, rng, self.darks
         if self.sides is not None and self.density is not None:

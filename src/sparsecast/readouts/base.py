@@ -25,7 +25,7 @@ class Readout:
         """What the instrument records."""
         raise NotImplementedError
 
-    def suited_to(self, readings: np.ndarray, noise_var: float) -> "Readout":
+    def suited_to(self, readings: np.ndarray, noise_var: float) -> Readout:
         """Itself, if it can record such noiseless `readings`."""
         return self
 

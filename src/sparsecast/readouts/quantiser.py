@@ -62,7 +62,7 @@ class Quantiser(Readout):
         self.description = "signs, at an arbitrary scale" if self.is_scale_free else f"{edges.size + 1} bins"
 
     @classmethod
-    def uniform(cls, bits: int, low: float, high: float) -> "Quantiser":
+    def uniform(cls, bits: int, low: float, high: float) -> Quantiser:
         """2 ** `bits` equal bins from `low` to `high`, beyond which the outer two go on."""
         low = checks.number("low", low, -np.inf)
         high = checks.number("high", high, low, open_low=True)

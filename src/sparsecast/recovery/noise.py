@@ -57,7 +57,7 @@ def _is_white(signals: np.ndarray, task: Task) -> bool:
     """Whether even the finest cosines have a typical share of the power, so that no basis would help."""
     coefficients = task.cosines.backward(signals)[:, np.argsort(task.cosines.bands, kind="stable")]
     finest = coefficients[:, coefficients.shape[1] // 2 :]
-    return level(finest) > _WHITE * signals.var(axis=1).mean()
+    return bool(level(finest) > _WHITE * signals.var(axis=1).mean())
 
 
 def _is_a_filter(task: Task) -> bool:

@@ -64,7 +64,7 @@ class Recovery:
             ends = np.maximum(bounds(np.real, reach), 0 if self._nonnegative else -np.inf)
         return like(ends[0], self.x), like(ends[1], self.x)
 
-    def times(self, weights: np.ndarray) -> "Recovery":
+    def times(self, weights: np.ndarray) -> Recovery:
         """The same for one signal, with each of its entries multiplied by a weight."""
         x, deviation = self.x * weights, self._deviation * weights
         mse = float(self.mse * np.mean(deviation**2) / (np.mean(self._deviation**2) + TINY))
@@ -73,7 +73,7 @@ class Recovery:
             _deviation=deviation,
         )  # fmt: skip
 
-    def flattened(self, n: int) -> "Recovery":
+    def flattened(self, n: int) -> Recovery:
         """The same, with each image of `n` pixels flattened by rows."""
         shape = (n, *np.shape(self.mse))
         centre, deviation = self._centre.reshape(shape), self._deviation.reshape(shape)

@@ -123,15 +123,13 @@ class Task:
             self._faults[id(synthesis)] = mixing_fault(self.resolvent, synthesis)
         return self._faults[id(synthesis)]
 
-    def with_readings(
-        self, readings: np.ndarray, noise_var: float | None, noise_doubt: float = 0.0
-    ) -> "Task":
+    def with_readings(self, readings: np.ndarray, noise_var: float | None, noise_doubt: float = 0.0) -> Task:
         """Other readings or another noise level, with all that was learned of the operator."""
         twin = replace(self, readings=readings, noise_var=noise_var, noise_doubt=noise_doubt)
         learned = ("resolvent", "_gains", "gain", "cosines", "offset", "_faults")
         vars(twin).update({name: vars(self)[name] for name in learned if name in vars(self)})
         return twin
 
-    def on_rows(self, rows: np.ndarray) -> "Task":
+    def on_rows(self, rows: np.ndarray) -> Task:
         """The same task with only some of the readings."""
         return replace(self, operator=self.operator[rows], readings=self.readings[:, rows])

@@ -51,7 +51,7 @@ class Empirical(Signal):
         signals = self.at_size(n).signals
         return signals[rng.integers(len(signals), size=count)]
 
-    def at_size(self, n: int) -> "Empirical":
+    def at_size(self, n: int) -> Empirical:
         if n == math.prod(self.shape):
             return self
         return Empirical(windows(self.examples, n), self.basis if self.basis_was_given else None)

@@ -29,10 +29,10 @@ class Mixture:
     variances: np.ndarray
 
     @classmethod
-    def points(cls, values: np.ndarray, weights: np.ndarray) -> "Mixture":
+    def points(cls, values: np.ndarray, weights: np.ndarray) -> Mixture:
         return cls(weights, values, np.zeros(values.size))
 
-    def along(self, ndim: int) -> "Mixture":
+    def along(self, ndim: int) -> Mixture:
         """The same mixture, shaped to meet observations of `ndim` axes."""
         return Mixture(
             *(part.reshape(-1, *[1] * ndim) for part in (self.weights, self.means, self.variances))

@@ -24,13 +24,13 @@ class Tabulated(Signal):
     complex: bool = False
 
     @classmethod
-    def of(cls, signal: Signal) -> "Tabulated":
+    def of(cls, signal: Signal) -> Tabulated:
         """What the theory needs of `signal`, which for examples is far less than they reveal."""
         laws = [signal.mixture(own, complex_=signal.complex, smooth=False) for own in _blocks(signal)]
         return cls(laws, signal.layout, signal.power, signal.complex)
 
     @classmethod
-    def smoothed(cls, signal: Empirical, complex_: bool) -> "Tabulated":
+    def smoothed(cls, signal: Empirical, complex_: bool) -> Tabulated:
         """The same with a few Gaussians for each band, which serves a penalty that ignores signs."""
         return cls(
             scale_mixtures(signal.coefficients, signal.layout, complex_),
@@ -49,7 +49,7 @@ class Tabulated(Signal):
         *,
         bins: tuple[float, float],
         signed: bool,
-    ) -> "Tabulated":
+    ) -> Tabulated:
         """The coarse histograms of `count` draws of `n` entries. Examples take turns.
 
         `bins` is the ratio between bins, and the size below which one bin serves.
@@ -73,11 +73,11 @@ class Tabulated(Signal):
             power = np.mean([law.means**2 @ law.weights for law in laws], axis=0)
         return cls(laws, signal.layout, power, signal.complex)
 
-    def pooled(self) -> "Tabulated":
+    def pooled(self) -> Tabulated:
         laws = [replace(law, weights=law.weights.mean(axis=1)) for law in self.laws]
         return replace(self, laws=laws, power=float(self.power.mean()))
 
-    def select(self, draws: slice) -> "Tabulated":
+    def select(self, draws: slice) -> Tabulated:
         laws = [replace(law, weights=law.weights[:, draws]) for law in self.laws]
         return replace(self, laws=laws, power=self.power[draws])
 

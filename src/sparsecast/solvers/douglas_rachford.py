@@ -29,7 +29,7 @@ def suits_linearising(problem: Problem) -> bool:
 class _Epoch:
     """The iterate at the start of an epoch, with its points and their subgradients."""
 
-    def __init__(self, state: Splitting, points: list[Array], last: "_Epoch | None") -> None:
+    def __init__(self, state: Splitting, points: list[Array], last: _Epoch | None) -> None:
         self.points, self.subgradients = points, state.subgradients(points)
         if last is not None:  # halfway to the steps at which the points and their subgradients travel alike
             primal = _norm(_minus(points, last.points), [1 / step for step in state.steps])

@@ -19,13 +19,13 @@ class Outcome:
     methods: list[str]
 
     @classmethod
-    def of(cls, run: Run) -> "Outcome":
+    def of(cls, run: Run) -> Outcome:
         return cls(
             run.x, run.problem.lam, run.objective, run.gap, run.infeasibility, run.iterations, run.methods
         )
 
     @classmethod
-    def join(cls, parts: list["Outcome"], places: list[int]) -> "Outcome":
+    def join(cls, parts: list[Outcome], places: list[int]) -> Outcome:
         """The parts' rows end to end, which belong at `places`."""
         if len(parts) == 1:
             return parts[0]

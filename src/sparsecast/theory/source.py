@@ -56,7 +56,7 @@ class Source:
         power = masses @ (self.means**2 + self.variances)[~self.is_zero]
         return math.sqrt(power / masses.sum()) if power else 1.0
 
-    def select(self, points: np.ndarray | slice) -> "Source":
+    def select(self, points: np.ndarray | slice) -> Source:
         return replace(self, masses=self.masses[:, points])
 
     def per_channel(self, values: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ def is_numbered_header(label: str, sample: list[Row], length: int | None, count:
 def _is_heading(cells: list[str], last: list[str]) -> bool:
     """A title or a header, as against a first row with a mistake or a note in it."""
     words = sum(is_word(cell) or bool(re.match(r"\d+ \w\w", cell)) for cell in cells)  # as in "3 runs"
-    if not words or (len(cells) == len(last) and any(map(_are_alike, cells, last))):
+    if not words or (len(cells) == len(last) and any(map(_are_alike, cells, last, strict=True))):
         return False
     numbers, usual = (
         [at for at, cell in enumerate(row) if number(cell) is not None] for row in (cells, last)

@@ -24,7 +24,7 @@ class Notation:
     units: list[str]
 
     @classmethod
-    def learn(cls, label: str, columns: list[Column], commas_are_decimal: bool) -> "Notation":
+    def learn(cls, label: str, columns: list[Column], commas_are_decimal: bool) -> Notation:
         """From the first rows. `commas_are_decimal` if cells are parted by semicolons."""
         units = [_unit(column) for column in columns]
         cells = [
@@ -59,7 +59,12 @@ class Notation:
         if self.decimal == "." and self.is_plain:
             with suppress(ValueError):
                 return np.array(cells, float)
-        return np.array([np.nan if value is None else value for value in map(self._value, cells, self.units)])
+        return np.array(
+            [
+                np.nan if value is None else value
+                for value in map(self._value, cells, self.units, strict=False)
+            ]
+        )
 
     def _value(self, cell: str, unit: str) -> float | complex | None:
         cell = cell.removesuffix(unit).strip()

@@ -54,7 +54,7 @@ class Table:
         if source.part is None:
             require_one_unit(label, columns)
 
-    def values(self, quickly: Callable[["Table"], np.ndarray | None] | None = None) -> np.ndarray:
+    def values(self, quickly: Callable[[Table], np.ndarray | None] | None = None) -> np.ndarray:
         """`quickly` may offer the columns. Failing that, each row is converted here, to place any fault."""
         values = quickly(self) if quickly and self.notation.is_plain and not self._may_miss else None
         if values is None or not np.isfinite(values).all():

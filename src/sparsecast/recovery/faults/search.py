@@ -129,7 +129,7 @@ class Search:
             found = significant_terms(run, trend)
             if run.patterns.are_graded and trend.level_is_distinct and not self._terms.gain:
                 found = found._replace(gain=0)  # unlike masks, these rows share no level that would show it
-            terms = Terms(*map(max, found, self._terms))
+            terms = Terms(*map(max, found, self._terms, strict=True))
             is_new = terms != self._terms or scale.mean() < _PROGRESS * self._scale_at_fit
             if self._is_rough or (any(found) and is_new):
                 # An estimate absorbs part of a drift. One that is blind to these terms leaves them whole.
