@@ -10,7 +10,9 @@ type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 TINY = 1e-300
 _NATIVE = (np.ndarray, np.generic, int, float, complex, list, tuple)
-_namespaces: dict[type, Any] = {}  # by type of array: looking one up takes as long as a GPU's step
+# By type of array, since asking takes as long as a step on a GPU.
+_are_foreign: dict[type, bool] = {}
+_namespaces: dict[type, Any] = {}
 
 
 def is_foreign(x: object) -> bool:
@@ -18,17 +20,23 @@ def is_foreign(x: object) -> bool:
 
     Dask's arrays are not: each step of a solver needs values, so they are computed once, into NumPy.
     """
-    return namespace(x) is not np
+    if isinstance(x, _NATIVE):
+        return False
+    if type(x) not in _are_foreign:
+        from array_api_compat import is_array_api_obj, is_dask_array
+
+        _are_foreign[type(x)] = is_array_api_obj(x) and not is_dask_array(x)
+    return _are_foreign[type(x)]
 
 
 def namespace(x: Array) -> Any:
-    """The array API namespace of `x`, or NumPy for anything that is no array."""
-    if isinstance(x, _NATIVE):
+    """The array API namespace of `x`."""
+    if not is_foreign(x):
         return np  # NumPy 2 follows the standard, and the compatibility wrapper slows it down
     if type(x) not in _namespaces:
-        from array_api_compat import array_namespace, is_array_api_obj, is_dask_array
+        from array_api_compat import array_namespace
 
-        _namespaces[type(x)] = array_namespace(x) if is_array_api_obj(x) and not is_dask_array(x) else np
+        _namespaces[type(x)] = array_namespace(x)
     return _namespaces[type(x)]
 
 

@@ -185,7 +185,7 @@ class Operator(LinearOperator):
         if np.isscalar(x):
             return Scaled(self, x)
         if is_foreign(x):
-            return self.matvec(x) if x.ndim == 1 else self.matvec(x.mT).mT
+            return self.matvec(x) if x.ndim == 1 else self._on_columns(self.matvec, x)
         return super().dot(x)
 
     def __rmul__(self, x: Any) -> Any:
@@ -223,10 +223,15 @@ class Operator(LinearOperator):
     _rmatvec = rmatvec
 
     def _matmat(self, x: np.ndarray) -> np.ndarray:
-        return self.matvec(np.asarray(x).mT).mT
+        return self._on_columns(self.matvec, np.asarray(x))
 
     def _rmatmat(self, y: np.ndarray) -> np.ndarray:
-        return self.rmatvec(np.asarray(y).mT).mT
+        return self._on_columns(self.rmatvec, np.asarray(y))
+
+    @staticmethod
+    def _on_columns(product: Callable[[Array], Array], x: Array) -> Array:
+        """One column goes as it is: transposed, a 1 x 1 array would be taken for a column all the same."""
+        return product(x) if x.shape[1:] == (1,) else product(x.mT).mT
 
     def _adjoint(self) -> Operator:
         return Adjoint(self)
