@@ -1,4 +1,5 @@
 PYTHON ?= python$(shell cat .python-version)
+ADELIE_PYTHON ?= python3.12
 BIN := .venv/bin
 
 .PHONY: demo test torch lint docs bench
@@ -24,11 +25,15 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
 
-# adelie asks for NumPy 1 but runs on NumPy 2, so it is installed without its pins. It builds from source, which
-# takes a C++ compiler and Eigen (Debian's libeigen3-dev).
-bench: .venv/.bench
-	CPLUS_INCLUDE_PATH=/usr/include/eigen3 $(BIN)/python -m pip install -q --no-deps adelie
+bench: .venv/.bench .venv/adelie/.ready
 	$(BIN)/python -m benchmarks $(ROWS)
+
+# adelie has no build past Python 3.12. It asks for NumPy 1 but runs on NumPy 2, so it comes without its pins.
+.venv/adelie/.ready: | $(BIN)/python
+	$(ADELIE_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q "ipython<9" matplotlib pandas scikit-learn tqdm
+	$(@D)/bin/python -m pip install -q --no-deps adelie
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,7 +2,6 @@
 
 import argparse
 import inspect
-import os
 import warnings
 from pathlib import Path
 
@@ -73,7 +72,6 @@ sets = {"speed": list(SPEED), "accuracy": list(ACCURACY)}
 names = [name for asked in arguments.rows or ["speed"] for name in sets.get(asked, [asked])]
 if unknown := set(names) - set(SPEED | ACCURACY):
     parser.error(f"no such row: {', '.join(unknown)}")
-os.environ["OMP_PROC_BIND"] = "false"  # or importing adelie would pin every later row to one core
 warnings.simplefilter("ignore")  # the peers warn at the loose settings that are tried first
 for name in names:
     rows, file = (SPEED, "benchmarks.md") if name in SPEED else (ACCURACY, "accuracy.md")

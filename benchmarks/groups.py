@@ -6,9 +6,7 @@ import sparsecast as sc
 
 from .harness import GAP, allowance, race
 from .page import target
-from .peers import TOLERANCES
-
-_ADELIE_TOLERANCES = 10.0 ** -np.arange(10, 24)
+from .peers import TOLERANCES, adelie
 
 
 def group_gap(A, y, lam, size, x):
@@ -20,18 +18,7 @@ def group_gap(A, y, lam, size, x):
     return (primal - np.sum(dual * (y - dual / 2))) / primal
 
 
-def _adelie(X, glm, alpha, tol, **options):
-    import adelie
-
-    state = adelie.grpnet(
-        adelie.matrix.dense(X, method="naive"), glm, lmda_path=np.array([alpha]), intercept=False, tol=tol,
-        max_iters=10**7, early_exit=False, progress_bar=False, **options,
-    )  # fmt: skip
-    return state.betas[-1:].toarray()
-
-
 def _group_peers(X, y, alpha, size):
-    import adelie
     import celer
     import skglm
 
@@ -41,14 +28,13 @@ def _group_peers(X, y, alpha, size):
     starts = np.arange(0, X.shape[1], size)
     options = {"groups": starts, "penalty": np.ones(starts.size)}
     return {
-        "adelie": (lambda tol: _adelie(X, adelie.glm.gaussian(y), alpha, tol, **options), _ADELIE_TOLERANCES),
+        "adelie": adelie(X, y, [alpha], **options),
         "celer": (estimator(celer.GroupLasso), TOLERANCES),
         "skglm": (estimator(skglm.GroupLasso), TOLERANCES),
     }
 
 
 def _multi_task_peers(X, Y, alpha):
-    import adelie
     import skglm
     import sklearn.linear_model
     from celer.homotopy import mtl_path
@@ -61,11 +47,9 @@ def _multi_task_peers(X, Y, alpha):
             ..., 0
         ].T
 
-    def by_adelie(tol):  # whose loss is also divided by the number of tasks
-        return _adelie(X, adelie.glm.multigaussian(Y), alpha / Y.shape[1], tol, penalty=np.ones(X.shape[1]))
-
     return {
-        "adelie": (by_adelie, _ADELIE_TOLERANCES),
+        # Its loss is also divided by the number of tasks.
+        "adelie": adelie(X, Y, [alpha / Y.shape[1]], penalty=np.ones(X.shape[1])),
         "celer": (by_celer, TOLERANCES),
         "skglm": (estimator(skglm.MultiTaskLasso, 1000), TOLERANCES),
         "scikit-learn": (estimator(sklearn.linear_model.MultiTaskLasso, 10**6), TOLERANCES),

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import statistics
+import subprocess
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -82,6 +83,15 @@ class Watched:
     run: Callable
 
 
+@dataclass
+class Apart:
+    """A peer in another Python. `command` gets a pipe, `problem` and then settings, and times its own runs."""
+
+    command: list
+    problem: dict
+    settings: np.ndarray
+
+
 class _StopError(Exception):
     pass
 
@@ -89,7 +99,7 @@ class _StopError(Exception):
 def race(case, ours, peers, passes, allowance=None):
     """Time `ours` and each peer at the loosest setting whose answer `passes`.
 
-    A peer is `Watched`, or a pair of a function of one setting and its settings from loose to tight. It is
+    A peer is `Watched`, `Apart`, or a function of one setting with its settings from loose to tight. It is
     dropped once a run takes far longer than another peer's passing one, or than `PATIENCE` allows.
     """
     if not passes(ours()):
@@ -98,6 +108,10 @@ def race(case, ours, peers, passes, allowance=None):
     for name, peer in peers.items():
         best = min(times.values(), default=np.inf)
         limit = min(1.3 * best + 0.3, max(PATIENCE * own, 3))
+        if isinstance(peer, Apart):
+            passed, seconds = _apart(peer, passes, limit)
+            (times if passed else gave_up_at)[name + ", not there yet" * (not passed)] = seconds
+            continue
         run, seconds = (
             _first_passing(peer.run, passes, limit)
             if isinstance(peer, Watched)
@@ -163,6 +177,31 @@ def _loosest(run, settings, passes, limit):
     finally:
         child.kill()
         child.join()
+
+
+def _apart(peer, passes, limit):
+    """Whether any setting passes, and the median time of the first that does."""
+    ours, theirs = multiprocessing.Pipe()
+    child = subprocess.Popen([*peer.command, str(theirs.fileno())], pass_fds=[theirs.fileno()])
+    theirs.close()
+
+    def run(setting, patience=None):
+        ours.send(float(setting))
+        return ours.recv() if ours.poll(patience) else (limit, None)
+
+    try:
+        ours.send(peer.problem)
+        ours.recv()
+        for setting in peer.settings:
+            seconds, answer = run(setting, limit)
+            if answer is None:
+                break
+            if passes(answer):
+                return True, statistics.median(run(setting)[0] for _ in range(5 if seconds < 1 else 1))
+        return False, seconds
+    finally:
+        child.kill()
+        child.wait()
 
 
 def instance(A, density, noise_var, rng, signals=None, complex=False):

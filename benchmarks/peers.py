@@ -2,13 +2,15 @@
 
 import logging
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse
 from scipy.sparse.linalg import LinearOperator
 
-from .harness import Watched
+from .harness import Apart, Watched
 
 TOLERANCES = 10.0 ** -np.arange(4, 15, 0.5)
 
@@ -17,17 +19,14 @@ def _preferred_layout(A):
     return scipy.sparse.csc_matrix(A) if scipy.sparse.issparse(A) else np.asfortranarray(A)
 
 
-def _adelie(X, y, alphas, tol, threads):
-    import adelie
-
-    matrix = (adelie.matrix.sparse if scipy.sparse.issparse(X) else adelie.matrix.dense)(
-        X, method="naive", n_threads=threads
-    )
-    state = adelie.grpnet(
-        matrix, adelie.glm.gaussian(y), lmda_path=np.array(alphas), intercept=False, tol=tol,
-        max_iters=10**7, early_exit=False, progress_bar=False, n_threads=threads,
-    )  # fmt: skip
-    return state.betas[-len(alphas) :].toarray().T
+def adelie(X, y, alphas, **options):
+    """`make bench` gives it an environment of its own."""
+    command = [
+        Path(sys.prefix, "adelie", "bin", "python"),
+        "-P",
+        Path(__file__).with_name("adelie_worker.py"),
+    ]
+    return Apart(command, {"X": X, "y": y, "alphas": alphas, **options}, 10.0 ** -np.arange(10, 24))
 
 
 def lasso(A, y, lam):
@@ -44,7 +43,7 @@ def lasso(A, y, lam):
         "skglm": (estimator(skglm.Lasso, max_iter=1000), TOLERANCES),
         "celer": (estimator(celer.Lasso, max_iter=1000), TOLERANCES),
         "scikit-learn": (estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False), TOLERANCES),
-        "adelie": (lambda tol: _adelie(X, y, [alpha], tol, 1), 10.0 ** -np.arange(10, 24)),
+        "adelie": adelie(X, y, [alpha]),
     }
     if A.shape[0] > A.shape[1] and isinstance(A, np.ndarray):
         gram = estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False, precompute=True)
@@ -78,7 +77,7 @@ def lasso_path(A, y, lams):
             lambda tol: sklearn.linear_model.lasso_path(X, y, alphas=alphas, tol=tol, max_iter=10**6)[1],
             TOLERANCES,
         ),
-        "adelie": (lambda tol: _adelie(X, y, alphas, tol, 1), 10.0 ** -np.arange(10, 24)),
+        "adelie": adelie(X, y, alphas),
         "celer": (
             lambda tol: celer.celer_path(X, y, "lasso", alphas=alphas, tol=tol, max_iter=1000)[1],
             TOLERANCES,
