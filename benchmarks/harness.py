@@ -85,7 +85,7 @@ class Watched:
 
 @dataclass
 class Apart:
-    """A peer in another Python. `command` gets a pipe, `problem` and then settings, and times its own runs."""
+    """A peer in another Python. `command` gets a pipe, `problem` and then settings, and times itself."""
 
     command: list
     problem: dict
