@@ -159,6 +159,14 @@ def test_the_peaks_of_a_test_target_are_not_wild_readings(name, patterns, photo,
     assert not sc.recover(A, y, shape=(64, 64), basis="local").faults
 
 
+def test_a_dark_level_too_faint_to_stand_out_from_the_noise_that_it_feigns(masks, photo):
+    A, clean, clean_db = masks
+    r = sc.recover(A, clean + 0.01 * clean.mean(), shape=photo.shape, basis="local")
+    assert r.faults.dark_level == approx(0.01 * clean.mean(), rel=0.1) and r.nmse_db == approx(
+        clean_db, abs=3
+    )
+
+
 def test_an_offset_that_settles_quickly_beside_a_faint_picture(masks, photo):
     A, clean, clean_db = masks
     faint = 0.05 * clean + A @ np.full(photo.size, 200.0)

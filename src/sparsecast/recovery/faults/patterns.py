@@ -69,6 +69,14 @@ class Patterns:
         """A label for each row, shared by repeats and complements."""
         return parallel_rows(self._responses.T)
 
+    def discord(self, residual: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The part of a residual on these `rows` that no signal could explain, since twins disagree."""
+        along, groups = self._responses[0] * rows, self.twins
+        shared = np.zeros((groups.max() + 1, len(residual)), np.result_type(residual, along))
+        np.add.at(shared, groups, (residual * along.conj()).T)
+        sizes = np.bincount(groups, np.abs(along) ** 2) + TINY
+        return residual * rows - (shared.T / sizes)[:, groups] * along
+
     @cached_property
     def are_shuffled(self) -> bool:
         """Whether neighbours in time are unrelated, in value and in size. Otherwise a trend is signal."""

@@ -13,6 +13,7 @@ from .trend import FEW_SIGNALS, Terms, Trend
 _RESOLUTION = 1e-6  # of the readings' spread: a smaller residual is rounding, or an unfinished solve
 _START_ERROR = 0.1  # of an offset's drift: a curve that starts this near to 0 shows no dark level
 _ROW_PRICE = 4.0  # in χ² for each signal, which a row must do in harm to be left out of them all
+_MOST_GAIN = 0.5  # a fit that changes the gain by more is following some other fault, and would run away
 _MOST_WILD = 0.3  # of the rows
 
 
@@ -85,6 +86,8 @@ class Run:
 
     def correct(self, gain: np.ndarray, offset: np.ndarray, terms: Terms) -> None:
         """For a further trend. What cannot be told from signal is taken to be right at the start."""
+        if np.abs(gain).max() > _MOST_GAIN:
+            return
         self.offset = self.offset + self.gain * (offset - offset[:, :1] * (not terms.level))
         self.gain = self.gain * (1 + gain) / (1 + gain[:, :1])
 

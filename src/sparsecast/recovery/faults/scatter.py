@@ -15,6 +15,7 @@ _MOST_SHARE = 0.05  # of the readings. A picture with a sparse spectrum has more
 _LEAST_RANK = 0.25  # by energy, from the strongest row at 0 to the faintest at 1. Chance gives 0.5.
 _LEAST_BREADTH = 0.3  # of the range of frequencies that chance gives, along each axis
 _MIDDLE = 0.2, 0.8  # the quantiles of that range
+_DROWNING = 0.5  # of the picture's variance: beyond it, the ripples' own edges are what is sharp
 _MOST_SHARPENING = 0.04  # in nats. Wild readings do not make a gradient sparser by more.
 
 
@@ -36,8 +37,10 @@ def are_scattered(view: PlainView) -> bool:
     large, rest, chance = (
         np.squeeze((own - own.mean()).reshape(patterns.sides)) for own in run.operator.backward(shares)
     )
-    is_broad = np.all(_breadths(large) >= _LEAST_BREADTH * _breadths(chance))
-    return bool(is_broad and _sharpness(rest + large) < _sharpness(rest) + _MOST_SHARPENING)
+    # An instrument with other faults gets less benefit of the doubt, and clipping leaves too few to judge by.
+    is_broad = bool(run.faults) or np.all(_breadths(large) >= _LEAST_BREADTH * _breadths(chance))
+    is_rough = _sharpness(rest + large) < _sharpness(rest) + _MOST_SHARPENING
+    return bool(is_broad and (is_rough or large.var() > _DROWNING * rest.var()))
 
 
 def _breadths(picture: np.ndarray) -> np.ndarray:

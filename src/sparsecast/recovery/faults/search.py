@@ -65,7 +65,10 @@ class Search:
         run = self.run
         if not run.faults and ignored is None:
             return self._attempt(run.operator, run.given)
-        kept = run.trusted | (~run.lit & ~run.distrusted.any(axis=0) & (ignored is None))
+        # Dark readings measure the noise, unless they hold what is left of a drift.
+        kept = run.trusted | (
+            ~run.lit & ~run.distrusted.any(axis=0) & (ignored is None and not run.has_drift)
+        )
         operator = run.operator if kept.all() else run.operator[kept]
         readings = (self._with_stand_ins() if run.is_large_batch else run.corrected)[:, kept]
         if ignored is not None:
@@ -120,33 +123,39 @@ class Search:
     def _look_at_the_fit(self, answer: Answer, expected: np.ndarray) -> bool:
         run, residual = self.run, self.run.corrected - expected
         scale = deviations(residual[:, run.trusted]) + run.resolution
-        scores, errors = self._wild(np.abs(residual), scale, self._noise(answer))
+        scores, errors = self._wild(residual, scale, self._noise(answer))
         has_changed = run.distrust(scores * (self._acquittals < _MOST_ACQUITTALS), _CONFIRMED * errors)
-        if run.patterns.are_shuffled:
-            # Twins keep more of a drift than other rows do, and are no outliers for that.
-            weights = 1.0 if run.patterns.are_graded else inlier_weights(residual, scale)
-            trend = run.trend(expected, weights)
-            found = significant_terms(run, trend)
-            if run.patterns.are_graded and trend.level_is_distinct and not self._terms.gain:
-                found = found._replace(gain=0)  # unlike masks, these rows share no level that would show it
-            terms = Terms(*map(max, found, self._terms, strict=True))
-            is_new = terms != self._terms or scale.mean() < _PROGRESS * self._scale_at_fit
-            if self._is_rough or (any(found) and is_new):
-                # An estimate absorbs part of a drift. One that is blind to these terms leaves them whole.
-                terms = trend.identifiable(terms)
-                blind = self._readings_of(self.recovered(trend.directions(terms)))
-                run.correct(*run.trend(blind).fitted(terms)[:2], terms)
-                self._terms, self._is_rough, self._scale_at_fit, has_changed = (
-                    terms,
-                    False,
-                    scale.mean(),
-                    True,
-                )
-        return read_the_dark(run, self._noise(answer)) or has_changed
+        has_drifted = run.patterns.are_shuffled and self._refit_the_drift(expected, residual, scale)
+        return read_the_dark(run, self._noise(answer)) or has_changed or has_drifted
 
-    def _wild(self, sizes: np.ndarray, scale: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _refit_the_drift(self, expected: np.ndarray, residual: np.ndarray, scale: np.ndarray) -> bool:
+        run, are_graded = self.run, self.run.patterns.are_graded
+        # Twins keep more of a drift than other rows do, and are no outliers for that.
+        trend = run.trend(expected, 1.0 if are_graded else inlier_weights(residual, scale))
+        found = significant_terms(run, trend)
+        if are_graded and trend.level_is_distinct and not self._terms.gain:
+            found = found._replace(gain=0)  # unlike masks, these rows share no level that would show it
+        terms = Terms(*map(max, found, self._terms, strict=True))
+        if are_graded and not trend.level_is_distinct and terms.gain and terms.offset:
+            # Through graded masks the two are all but alike. One stands for both, and the darks share it out.
+            most = max(terms.gain, terms.offset)
+            terms = Terms(terms.level, most, 0) if self._terms.offset else Terms(terms.level, 0, most)
+        is_new = terms != self._terms or scale.mean() < _PROGRESS * self._scale_at_fit
+        if not (self._is_rough or (any(found) and is_new)):
+            return False
+        # An estimate absorbs part of a drift. One that is blind to these terms leaves them whole.
+        terms = trend.identifiable(terms)
+        blind = self._readings_of(self.recovered(trend.directions(terms)))
+        run.correct(*run.trend(blind).fitted(terms)[:2], terms)
+        self._terms, self._is_rough, self._scale_at_fit = terms, False, scale.mean()
+        return True
+
+    def _wild(
+        self, residual: np.ndarray, scale: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The scores of the wild readings, with 0 for the others, and the errors that they seem to have."""
-        run, patterns, scores = self.run, self.run.patterns, sizes / scale * self.run.usable
+        run, patterns, sizes = self.run, self.run.patterns, np.abs(residual)
+        scores = sizes / scale * run.usable
         if patterns.are_broad and not patterns.are_graded:
             return scores * beyond_chance(scores), sizes
         # The fit leaves more of some rows than of others, up to all their noise.
@@ -161,8 +170,8 @@ class Search:
         plain, bar = np.abs(view.residual), _BOTH_VIEWS[bool(run.wild.any())]
         is_large = scores * plain > bar * view.scale if patterns.are_shuffled else view.wild_scores() > 0
         is_wild |= is_single & (scores > _SUSPECT) & is_large
-        if np.any(is_wild & is_single) and not (np.any(is_wild & ~is_single) or self._is_erratic(view)):
-            is_wild &= ~is_single
+        is_contradicted = is_wild & (np.abs(patterns.discord(residual, run.trusted)) > CLEAR * noise)
+        is_wild &= is_wild.any() and (is_contradicted.any() or self._is_erratic(view))
         return scores * is_wild, np.maximum(sizes, plain * is_single)
 
     def _is_erratic(self, view: PlainView) -> bool:
