@@ -167,6 +167,21 @@ def test_a_dark_level_too_faint_to_stand_out_from_the_noise_that_it_feigns(masks
     )
 
 
+def test_a_wild_reading_that_may_be_signal_counts_in_the_error_figure(photo, rng):
+    design = sc.plan(photo, measurements=900, snr_db=30, sampling="multilevel")
+    A = design.operator()
+    y = A @ photo.ravel() + design.noise_var**0.5 * rng.standard_normal(900)
+    single = np.flatnonzero(np.bincount(design.indices)[design.indices] == 1)
+    strong = single[np.argsort(-np.abs(y[single]))[4]]
+    size = 3 * y[strong]
+    y[WILD] += size * (-1) ** np.arange(WILD.size)
+    sound, doubtful = (
+        sc.recover(A, own, shape=photo.shape, basis="local")
+        for own in (y, spoilt(y, strong, y[strong] + size))
+    )
+    assert strong not in doubtful.faults.wild and doubtful.nmse_db > sound.nmse_db + 3
+
+
 def test_an_offset_that_settles_quickly_beside_a_faint_picture(masks, photo):
     A, clean, clean_db = masks
     faint = 0.05 * clean + A @ np.full(photo.size, 200.0)

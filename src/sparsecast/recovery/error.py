@@ -37,13 +37,13 @@ class Error(NamedTuple):
     deviation: np.ndarray
 
 
-def assess(answer: Answer) -> Error:
+def assess(answer: Answer, from_faults: np.ndarray | float = 0.0) -> Error:
     task, weights = answer.task, answer.weights
     models = [_by_model(method, answer) for method in answer.methods]
     disagreements = [_mean_square(task, method.x - answer.mean) for method in answer.methods]
     mse = _with_held_out_floor(weights @ np.add(models, disagreements), answer)
     mse = _after_restoring(mse, answer)
-    mse = mse * (1 + _flattery(answer)) * task.readings.any(axis=1)
+    mse = (mse * (1 + _flattery(answer)) + from_faults) * task.readings.any(axis=1)
     return Error(mse, *_spread(answer, mse))
 
 

@@ -17,7 +17,7 @@ from ..progress import status_line
 from .answer import Answer
 from .choice import choose
 from .error import Error, assess
-from .faults import Run, Search
+from .faults import Run, Search, unchecked_error
 from .priors import Function, InBasis, Prior, Transposed, named
 from .readout import through_readout
 from .result import Recovery, TooFewReadingsWarning
@@ -94,7 +94,7 @@ def recover(
             search = Search(run, lambda *system: choose(*posed(*system)))
             answer = search.corrected() if faults else search.recovered()
             report("judging the error")
-            error = assess(answer)
+            error = assess(answer, unchecked_error(run))
     x = answer.task.signals(answer.x)
     x = np.maximum(x, 0) if nonnegative else x
     x = x if operator.support is None else x * operator.support

@@ -3,5 +3,6 @@
 from .findings import Drift, Faults
 from .run import Run
 from .search import Search
+from .unchecked import unchecked_error
 
-__all__ = ["Drift", "Faults", "Run", "Search"]
+__all__ = ["Drift", "Faults", "Run", "Search", "unchecked_error"]

@@ -62,6 +62,11 @@ class Run:
         return self.trusted & ~self.distrusted
 
     @property
+    def is_single(self) -> np.ndarray:
+        """The rows whose reading no trusted twin repeats."""
+        return np.bincount(self.patterns.twins, self.trusted)[self.patterns.twins] == 1
+
+    @property
     def _drifts(self) -> Terms:
         return Terms(0, int(np.any(self.offset != self.offset[:, :1])), int(np.any(self.gain != 1)))
 

@@ -166,7 +166,7 @@ class Search:
         if scores.max() < _SUSPECT or not patterns.may_lack_tones:
             return np.zeros_like(scores), sizes
         # A prior absorbs most of a reading that has no twin. What is left counts if the reading is large too.
-        view, is_single = PlainView(run), np.bincount(patterns.twins, run.trusted)[patterns.twins] == 1
+        view, is_single = PlainView(run), run.is_single
         plain, bar = np.abs(view.residual), _BOTH_VIEWS[bool(run.wild.any())]
         is_large = scores * plain > bar * view.scale if patterns.are_shuffled else view.wild_scores() > 0
         is_wild |= is_single & (scores > _SUSPECT) & is_large
