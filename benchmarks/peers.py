@@ -133,6 +133,7 @@ def lasso_matrix_free(A, y, lam, solution):
 
         watched = LinearOperator(A.shape, product, A.rmatvec, dtype=A.dtype)
         options = {"opt_tol": 1e-14, "iter_lim": 10**5, "iscomplex": A.is_complex}
+        watched.imag = np.float64(A.dtype.kind == "c")  # spgl1 asks np.isreal(A).all(), which needs this
         spgl1.spg_lasso(watched, y, np.abs(solution).sum(), **options)
 
     return {"spgl1": Watched(spg), "PyLops FISTA": Watched(fista)}
