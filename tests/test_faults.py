@@ -167,6 +167,12 @@ def test_a_dark_level_too_faint_to_stand_out_from_the_noise_that_it_feigns(masks
     )
 
 
+def test_dark_readings_that_agree_on_a_rounding_error_show_no_level(masks, photo):
+    A, clean, _ = masks
+    y = spoilt(clean, A @ np.ones(photo.size) == 0, 1e-13)
+    assert not sc.recover(A, y, shape=photo.shape, basis="local").faults
+
+
 def test_a_wild_reading_that_may_be_signal_counts_in_the_error_figure(photo, rng):
     design = sc.plan(photo, measurements=900, snr_db=30, sampling="multilevel")
     A = design.operator()

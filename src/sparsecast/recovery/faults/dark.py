@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import stdtr
 
-from ...arrays import TINY
 from .outliers import deviations, middle
 from .run import Run
 from .trend import Terms, Trend
@@ -43,17 +42,18 @@ def read_the_dark(run: Run, noise: np.ndarray) -> bool:
     if run.has_drift and is_sound.sum() > 1 and np.any(departures[:, is_sound] > CLEAR * noise):
         return _share_out(run, darks[:, is_sound], run.times[dark][is_sound])
     level = np.mean(darks, axis=1, keepdims=True, where=~is_wild)
-    has_level = bool(np.mean(np.abs(level / doubt) ** 2) > CLEAR**2) or _agree_on_a_level(darks[:, is_sound])
+    is_clear = bool(np.mean(np.abs(level / doubt) ** 2) > CLEAR**2)
+    has_level = is_clear or _agree_on_a_level(darks[:, is_sound], run.resolution)
     run.offset = run.offset + level * has_level
     return has_level or bool(np.any(is_wild & ~was_wild))
 
 
-def _agree_on_a_level(darks: np.ndarray) -> bool:
+def _agree_on_a_level(darks: np.ndarray, resolution: float) -> bool:
     """By Student's test, which needs no figure for the noise: a dark level inflates the estimate's."""
     count = darks.shape[1]
     if count < 2:
         return False
-    errors = darks.std(axis=1, ddof=1) / count**0.5 + TINY**0.5
+    errors = darks.std(axis=1, ddof=1) / count**0.5 + resolution
     return bool(stdtr(count - 1, -np.median(np.abs(darks.mean(axis=1)) / errors)) < _FALSE_ALARM)
 
 
