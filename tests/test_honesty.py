@@ -104,7 +104,7 @@ def test_tiny_problems_get_wide_intervals(rng):
 def test_blurred_spikes_come_back_as_spikes(rng):
     A, x = gaussian_blur(256, 3), np.abs(spikes(256, 8, rng))
     found = sc.recover(A, noisy(A @ x, 40, rng))
-    assert error_db(found.x, x) < -34 and optimism(found, x) < 3 and coverage(found, x) > 0.9
+    assert error_db(found.x, x) < -45 and optimism(found, x) < 3 and coverage(found, x) > 0.9
 
 
 @pytest.mark.parametrize("kind", ["blur", "pixels", "lowest"])
