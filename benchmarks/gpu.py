@@ -82,7 +82,7 @@ def lasso(seed, gpu):
         A = ensemble.sample(n, rng=seed)
         y, lam = instance(A, 0.15, 1e-3, seed + 1, signals), optimal_lam(ensemble, 0.15, 1e-3)
         yield _raced(f"Gaussian {m} x {n}" + f", {signals} signals" * bool(signals), A, y, lam)
-    for kind, bits in [("hadamard", 18), ("hadamard", 22), ("fourier", 22)]:
+    for kind, bits in [("hadamard", 18), ("hadamard", 22), ("fourier", 22), ("dct", 20)]:
         A = getattr(sc.operators, kind)(2**bits, 2 ** (bits - 1), rng=seed)
         y, lam = instance(A, 0.15, 1e-3, seed + 1), optimal_lam(sc.RowOrthogonal(0.5), 0.15, 1e-3)
         yield _raced(f"{kind}, n = 2^{bits}", A, y, lam)
