@@ -110,7 +110,10 @@ def race(case, ours, peers, passes, allowance=None):
         limit = min(1.3 * best + 0.3, max(PATIENCE * own, 3))
         if isinstance(peer, Apart):
             passed, seconds = _apart(peer, passes, limit)
-            (times if passed else gave_up_at)[name + ", not there yet" * (not passed)] = seconds
+            if passed:
+                times[name] = seconds
+            else:
+                gave_up_at[f"{name}, not there yet"] = seconds
             continue
         run, seconds = (
             _first_passing(peer.run, passes, limit)

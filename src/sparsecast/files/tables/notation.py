@@ -59,12 +59,8 @@ class Notation:
         if self.decimal == "." and self.is_plain:
             with suppress(ValueError):
                 return np.array(cells, float)
-        return np.array(
-            [
-                np.nan if value is None else value
-                for value in map(self._value, cells, self.units, strict=False)
-            ]
-        )
+        values = map(self._value, cells, self.units, strict=False)
+        return np.array([np.nan if value is None else value for value in values])
 
     def _value(self, cell: str, unit: str) -> float | complex | None:
         cell = cell.removesuffix(unit).strip()
