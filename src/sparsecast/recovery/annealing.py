@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import TINY, cast, decibels
 from ..message_passing.engine import NOISE_FLOOR
+from .answer import Method
 from .held_out import HeldOut
 from .priors import Prior
 from .walk import ANCHORING, MOMENTUM, Step, Walk
@@ -20,6 +21,8 @@ _CLEARLY_WORSE = 1.5  # times the least held-out error so far
 _TIE = 0.3  # standard errors of the held-out error, within which two steps are as good
 _DISCREPANCY = 0.9  # of the noise's power, which a good fit leaves in its own readings
 _MAX_STEPS = 600
+_WARM = 3.0  # times the held-out error: the noise level at which a path goes on from another's answer
+_WARM_STEPS, _WARM_PATIENCE = 16, 4
 _REHEAT = 8  # steps that are taken again with all the readings, starting from a fold's answer
 _REHEAT_SHARE = 0.3  # of the steps, if that is more: a slow path is also slow to take in new readings
 _SINGLE_FLOOR = 100  # times the floor on the noise, for single precision's rounding
@@ -28,11 +31,15 @@ PATIENCE = 8
 
 
 class Annealing:
-    """One prior's path on the folds, which can be paused, and then retraced on other readings."""
+    """One prior's path on the folds, which can be paused, and then retraced on other readings.
+
+    It starts hot from a plain fit, or warm from the estimates of a method that it comes `after`.
+    """
 
     posterior_mse = None
 
-    def __init__(self, prior: Prior, held_out: HeldOut) -> None:
+    def __init__(self, prior: Prior, held_out: HeldOut, after: Method | None = None) -> None:
+        self._after = after
         self.prior, self.held_out, self.task = prior, held_out, held_out.task
         self.description = f"annealing with {prior.description}"
         self._offsets = self.task.offsets * prior.has_offset
@@ -49,9 +56,13 @@ class Annealing:
         self.schedule: list[Step] = []
         self.score, self.stale, self._noise, self._lag = np.inf, 0, 0.0, 0
         self._chosen_score = np.inf
+        if after is not None:
+            self._walk.start_from(after.fits - self._offsets)
         self.plain_score = self._error = float(
             held_out.misses(self._walk.stacked(self._walk.fit), self._readings).mean()
         )
+        if after is not None:
+            self.sigma = min(self.sigma, (_WARM * self._error / self.task.gain) ** 0.5)
 
     def cool_to(self, level: float) -> float:
         """Go on until the noise level is this share of the signal's, or the path ends. Gives its score."""
@@ -71,7 +82,9 @@ class Annealing:
         walk = Walk(self.prior, self.task, [self.task], [self._readings], self._offsets)
         schedule = self.schedule[: self._length]
         # Starting afresh gains about 0.2 dB, which is worth its time where the fits are quick.
-        if len(self.held_out.parts) == 1 and not self.task.resolvent.is_exact:
+        if self._after is not None:
+            walk.start_from(self._after.x - self._offsets)
+        elif len(self.held_out.parts) == 1 and not self.task.resolvent.is_exact:
             walk.start_from(self._chosen[0])
             schedule = schedule[-max(_REHEAT, round(_REHEAT_SHARE * len(schedule))) :]
         return cast(walk.follow(schedule)[0]) + self._offsets
@@ -82,6 +95,8 @@ class Annealing:
 
     def retrace(self, readings: np.ndarray) -> np.ndarray:
         walk = self._walk_on_parts(readings - self._offsets * self.task.offset.direction)
+        if self._after is not None:
+            walk.start_from(self._after.retrace(readings) - self._offsets)
         return walk.follow(self.schedule[: self._length]) + self._offsets
 
     def _walk_on_parts(self, readings: np.ndarray) -> Walk:
@@ -123,6 +138,8 @@ class Annealing:
         )
 
     def _has_ended(self) -> bool:
+        if self._after is not None:
+            return len(self.schedule) >= _WARM_STEPS or self.stale >= _WARM_PATIENCE
         level = self.task.gain * self.sigma**2
         has_turned = self.sigma < self.spread and self._latest > _CLEARLY_WORSE * self.score
         is_cold = level < _COLD * self._error or has_turned

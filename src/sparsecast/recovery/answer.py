@@ -4,9 +4,11 @@ from typing import Protocol
 
 import numpy as np
 
-from ..arrays import energy
+from ..arrays import TINY, energy
 from .held_out import HeldOut
+from .lines import Pursuit
 from .noise import level
+from .passing import Passing
 from .priors import Prior
 from .ridge import Evidence, fit
 from .task import Task
@@ -56,6 +58,7 @@ class Answer:
         task = self.task = self.leader.task
         self.mean = self.x = np.tensordot(self.weights, [method.x for method in methods], 1)
         self.noise_var = float(self.weights @ [method.noise_var for method in methods])
+        self.lines = self.leader.lines if isinstance(self.leader, Pursuit) else None
         #: That of the ridge regression, and infinite if there was none.
         self.shift = np.inf
         residual = task.readings - task.operator.forward(self.mean)
@@ -66,7 +69,20 @@ class Answer:
             self.x = self.mean + fit(task, residual, self.shift)
 
     @property
+    def left_out(self) -> np.ndarray:
+        """Each of the user's signals' mean squared error in a reading that it was not fitted to."""
+        if isinstance(self.leader, (Passing, Pursuit)) and not self.was_validated:
+            return self.task.by_signal(self.leader.left_out)
+        fits = np.tensordot(self.weights, [method.fits for method in self.methods], 1)
+        return self.task.by_signal(self.leader.held_out.misses(fits).mean(axis=1))
+
+    def lead_over(self, other: Answer) -> float:
+        """By what factor the other's left-out error is larger."""
+        return float(np.exp(np.mean(np.log(other.left_out + TINY) - np.log(self.left_out + TINY))))
+
+    @property
     def description(self) -> str:
         others = " and ".join(method.prior.description for method in self.methods[1:])
         words = self.leader.description + f", averaged with {others}" * bool(others)
+        words += ", along the signals' principal axes" * (self.task.axes is not None)
         return words + ", chosen by cross-validation" * self.was_validated

@@ -44,7 +44,9 @@ def assess(answer: Answer, from_faults: np.ndarray | float = 0.0) -> Error:
     mse = _with_held_out_floor(weights @ np.add(models, disagreements), answer)
     mse = _after_restoring(mse, answer)
     mse = (mse * (1 + _flattery(answer)) + from_faults) * task.readings.any(axis=1)
-    return Error(mse, *_spread(answer, mse))
+    centre, deviation = _spread(answer, mse)
+    centre = centre if task.axes is None else task.axes @ centre
+    return Error(task.by_signal(mse), centre, np.sqrt(task.by_signal(deviation**2)))
 
 
 def _flattery(answer: Answer) -> float:
@@ -139,7 +141,7 @@ def _noise_error(task: Task, noise_var: float, shift: float) -> float:
 def _spread(answer: Answer, mse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The centre and the deviation of each entry's interval."""
     task, leader = answer.task, answer.leader
-    x = task.signals(answer.x)
+    x = task.entries(answer.x)
     if task.dictionary is not None:
         return x, np.sqrt(mse)[:, None] + np.zeros(x.shape)
     if _is_sparse_passing(answer):
@@ -165,5 +167,5 @@ def _spread(answer: Answer, mse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _mean_square(task: Task, errors: np.ndarray) -> np.ndarray:
     """Of the signals' errors, given those of the unknowns. Outside the support the answer is exactly 0."""
-    rows, support = task.signals(errors), task.operator.support
+    rows, support = task.entries(errors), task.operator.support
     return energy(rows if support is None else rows * support) / rows.shape[-1]

@@ -24,9 +24,15 @@ _AFTER_SPARSE_START = (60, 0.02, 1)  # among alike columns, messages that gain n
 
 
 class Passing:
-    """One prior on one task. With `dense`, every entry has its own noise, which suits any small matrix."""
+    """One prior on one task. With `dense`, every entry has its own noise, which suits any small matrix.
 
-    def __init__(self, prior: Prior, held_out: HeldOut, *, dense: bool = False) -> None:
+    It may go on from the messages of a finished run that it comes `after`.
+    """
+
+    def __init__(
+        self, prior: Prior, held_out: HeldOut, *, dense: bool = False, after: Passing | None = None
+    ) -> None:
+        self._after = after
         self.prior, self.held_out, self.task, self.dense = prior, held_out, held_out.task, dense
         self.effort = _DENSE_EFFORT if dense else prior.effort
         self._start: DenseStage | None = None  # as a sparse start left it, if that found few spikes
@@ -37,7 +43,9 @@ class Passing:
     def _run(self) -> MessagePassing:
         task, start = self.task, self.task.offsets if self.prior.has_offset else None
         stage: LinearStage
-        if self.dense:
+        if self._after is not None:
+            stage = copy(self._after._run.stage)
+        elif self.dense:
             stage = DenseStage(task.operator.toarray(), task.readings, task.noise_var, start=start)
             if _has_alike_columns(stage.matrix):
                 directions, self.effort = stage.start_sparse(), _AFTER_SPARSE_START
@@ -59,6 +67,10 @@ class Passing:
     @property
     def posterior_mse(self) -> np.ndarray:
         return self.estimate().mse
+
+    @property
+    def left_out(self) -> np.ndarray:
+        return self.estimate().left_out
 
     @property
     def noise_var(self) -> float:
@@ -87,7 +99,15 @@ class Passing:
         return resumed.run(_FORGETTING, 0, self.effort[2]).x
 
     def _afresh(self, task: Task) -> np.ndarray:
-        return Passing(self.prior, HeldOut(task), dense=self.dense).x
+        return self._like(task).x
+
+    def _like(self, task: Task) -> Passing:
+        """The same method on another task, run to its end."""
+        twin = Passing(
+            self.prior, HeldOut(task), dense=self.dense, after=self._after and self._after._like(task)
+        )
+        twin.estimate()
+        return twin
 
 
 def has_spare_readings(spikes: np.ndarray, readings: float) -> bool:

@@ -18,10 +18,11 @@ from .answer import Answer
 from .choice import choose
 from .error import Error, assess
 from .faults import Run, Search, unchecked_error
-from .priors import Function, InBasis, Prior, Transposed, named
+from .priors import Function, InBasis, Prior, Tiled, Transposed, named
 from .readout import through_readout
 from .result import Recovery, TooFewReadingsWarning
 from .task import Task
+from .tiles import Tiles
 
 _POOR_DB = -10
 # Of a constant signal's square: it has no power about its mean, and only rounding for an error.
@@ -34,6 +35,7 @@ def recover(
     *,
     shape: Any = None,
     order: str = "C",
+    tiles: Any = None,
     basis: Any = "auto",
     noise_var: float | None = None,
     nonnegative: bool = False,
@@ -51,8 +53,10 @@ def recover(
             Masked readings are left out.
         shape: The sides of an image or a volume, unless `A` knows them. The estimate has this shape.
         order: How the signal was flattened: `"C"` by rows, `"F"` by columns.
-        basis: `"auto"` tries them all. `"identity"` says that the signal itself is sparse, and `"local"` that
-            it is piecewise smooth. Otherwise `"dct"`, a wavelet's name, or your own dictionary.
+        tiles: If the columns of `y` are tiles of one picture, each of `shape`: how many lie along each axis,
+            in the same `order`; or a (k, axes) array of their places in the grid. The estimate is the picture.
+        basis: `"auto"` tries them all. `"identity"` says that the signal itself is sparse, `"local"` that it is
+            piecewise smooth, and `"lines"` that it is a few tones. Otherwise `"dct"`, a wavelet's name, or your own dictionary.
         noise_var: The variance of one reading's noise, if it is known.
         nonnegative: The signal has no negative entries.
         real: The signal is real although the readings are complex, so both their parts count.
@@ -73,6 +77,7 @@ def recover(
     noise_var = None if noise_var is None else checks.number("noise_var", noise_var, 0) / parts
     # An image that was flattened by columns is its transpose, flattened by rows.
     row_sides = sides[:: -1 if by_columns else 1]
+    layout = None if tiles is None else Tiles(tiles, len(readings), sides, by_columns)
     task: Task
 
     def posed(operator: Operator, rows: np.ndarray) -> tuple[Task, list[Prior]]:
@@ -82,7 +87,8 @@ def recover(
         task = Task(operator, rows, row_sides, noise_var, nonnegative, report)
         if task.resolvent.typical == 0:
             raise ValueError("A is all zeros, so the readings say nothing of the signal")
-        return _with_priors(task, basis, denoiser, by_columns)
+        # Through a readout the signals are recovered one at a time.
+        return _with_priors(task, basis, denoiser, by_columns, layout if readout is None else None)
 
     run = Run(on_numpy(operator), to_numpy(readings), row_sides, present)
     keeps_the_mean = True
@@ -98,9 +104,15 @@ def recover(
     x = answer.task.signals(answer.x)
     x = np.maximum(x, 0) if nonnegative else x
     x = x if operator.support is None else x * operator.support
-    error_db, too_few = _verdicts(x, error)
+    residuals = run.residuals(x)
+    if layout:
+        x, error = layout.picture(x), Error(error.mse.mean(keepdims=True), *map(layout.picture, error[1:]))
+        sides, several = layout.sides[:: -1 if by_columns else 1], False
+    error_db, too_few = _verdicts(x[:, layout.is_covered] if layout else x, error)
     sees_the_mean = task.sees_the_mean and keeps_the_mean
     most_noise = answer.noise_var + answer.task.noise_doubt
+
+    lines = answer.lines
 
     def arranged(rows: np.ndarray) -> Any:
         signals = np.moveaxis(bases.unflatten(rows, sides, "F" if by_columns else "C"), 0, -1)
@@ -112,12 +124,15 @@ def recover(
     return Recovery(
         like(arranged(x), readings), each(error.mse), each(error_db), most_noise * parts,
         _described(answer, sees_the_mean), "given" if answer.task.dictionary else answer.leader.prior.name,
-        each(too_few), sees_the_mean, run.faults, run.residuals(x), arranged(error.centre),
+        each(too_few), sees_the_mean, run.faults, residuals, lines and (lines[0] if len(lines) == 1 and not several else lines),
+        arranged(error.centre),
         arranged(error.deviation), nonnegative,
     )  # fmt: skip
 
 
-def _with_priors(task: Task, basis: Any, denoiser: Any, by_columns: bool) -> tuple[Task, list[Prior]]:
+def _with_priors(
+    task: Task, basis: Any, denoiser: Any, by_columns: bool, tiles: Tiles | None
+) -> tuple[Task, list[Prior]]:
     """The priors to try, and the task that they are about."""
     if denoiser is not None:
         if not (isinstance(denoiser, Prior) or callable(denoiser)) or not (
@@ -127,9 +142,10 @@ def _with_priors(task: Task, basis: Any, denoiser: Any, by_columns: bool) -> tup
                 "denoiser must be a Prior or a function of (noisy, sigma), and it takes the place of basis"
             )
         prior = denoiser if isinstance(denoiser, Prior) else Function(denoiser)
-        return task, [Transposed(prior) if by_columns else prior]
+        prior = Transposed(prior) if by_columns else prior
+        return task, [Tiled(prior, tiles) if tiles else prior]
     if basis is None or isinstance(basis, str):
-        return task, named(basis, task)
+        return task, named(basis, task, tiles)
     dictionary: Any = bases.as_basis(basis, task.sides, "C")
     if dictionary.is_complex and not np.iscomplexobj(task.readings):
         raise ValueError(

@@ -10,6 +10,7 @@ from .. import checks
 from ..arrays import TINY, Array, describe, like, namespace, to_numpy
 from ..metrics import nmse_db
 from .faults import Faults
+from .lines import Lines
 
 
 class TooFewReadingsWarning(UserWarning):
@@ -41,6 +42,8 @@ class Recovery:
     """The faults of the instrument that were found and corrected. It is false if there were none."""
     residuals: np.ndarray
     """The corrected readings less those of the estimate, shaped as y. They are NaN where y is masked."""
+    lines: Lines | list[Lines] | None
+    """Where the prior of spectral lines won, their parameters: a list for several signals. Otherwise None."""
     _centre: np.ndarray = field(repr=False)
     _deviation: np.ndarray = field(repr=False)
     _nonnegative: bool = field(repr=False)

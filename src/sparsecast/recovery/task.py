@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -36,9 +37,18 @@ class Task:
     dictionary: Operator | None = None
     #: How much more than `noise_var` the noise may be, where the readings cannot tell it from fine detail.
     noise_doubt: float = 0.0
+    #: If the rows are principal components of the user's signals, a column for each.
+    axes: np.ndarray | None = None
+
+    def entries(self, unknowns: np.ndarray) -> np.ndarray:
+        return unknowns if self.dictionary is None else self.dictionary.matvec(unknowns)
 
     def signals(self, unknowns: np.ndarray) -> np.ndarray:
-        return unknowns if self.dictionary is None else self.dictionary.matvec(unknowns)
+        return self.entries(unknowns) if self.axes is None else self.axes @ self.entries(unknowns)
+
+    def by_signal(self, variances: np.ndarray) -> np.ndarray:
+        """The variances of the user's signals, from those of the rows."""
+        return variances if self.axes is None else np.abs(self.axes) ** 2 @ variances
 
     @cached_property
     def resolvent(self) -> Resolvent:
@@ -123,9 +133,11 @@ class Task:
             self._faults[id(synthesis)] = mixing_fault(self.resolvent, synthesis)
         return self._faults[id(synthesis)]
 
-    def with_readings(self, readings: np.ndarray, noise_var: float | None, noise_doubt: float = 0.0) -> Task:
+    def with_readings(
+        self, readings: np.ndarray, noise_var: float | None, noise_doubt: float = 0.0, **changes: Any
+    ) -> Task:
         """Other readings or another noise level, with all that was learned of the operator."""
-        twin = replace(self, readings=readings, noise_var=noise_var, noise_doubt=noise_doubt)
+        twin = replace(self, readings=readings, noise_var=noise_var, noise_doubt=noise_doubt, **changes)
         learned = ("resolvent", "_gains", "gain", "cosines", "offset", "_faults")
         vars(twin).update({name: vars(self)[name] for name in learned if name in vars(self)})
         return twin

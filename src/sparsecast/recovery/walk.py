@@ -52,7 +52,7 @@ class Walk:
         self.fit = self.previous = self._nearest_fit(self.clean, ANCHORING * whole.gain)
 
     def start_from(self, x: np.ndarray) -> None:
-        self.fit = self.previous = self.clean = x
+        self.fit = self.previous = self.clean = cast(x.reshape(self.fit.shape), single=self.single)
 
     def stacked(self, rows: np.ndarray) -> np.ndarray:
         return rows.reshape(len(self.parts), -1, rows.shape[-1])

@@ -33,19 +33,22 @@ class LearnedPrior:
     def __call__(self, r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean of each entry and its slope."""
         # Entries that the readings miss have endless noise, and say nothing of the prior.
-        noise, complex_ = np.quantile(tau, self.rate / 2, axis=1, keepdims=True), np.iscomplexobj(r)
-        learns_means = self.bands is None and not complex_
+        noise = np.quantile(tau, self.rate / 2, axis=1, keepdims=True)
+        learns_means = self.bands is None and np.isrealobj(r)
         for _ in range(_REFITS):
             baseline = 0 if self.baseline is None else self.baseline
             prior = self.mixture or self._first_guess(r - baseline, noise, learns_means)
             spread = Mixture(*map(self._per_entry, (prior.weights, prior.means, prior.variances)))
-            posterior = spread.posterior(r - baseline, tau, complex_)
+            posterior = self._posterior(spread, r - baseline, tau)
             self.mixture = self._refitted(posterior, noise, None if learns_means else prior.means)
             if self.baseline is not None:
                 weights = posterior.responsibilities[0] * (noise / tau)
                 excess = np.sum(weights * (r - baseline), axis=1, keepdims=True)
                 self.baseline = baseline + excess / (weights.sum(axis=1, keepdims=True) + 0.01 * r.shape[1])
         return posterior.mean + baseline, posterior.variance / tau
+
+    def _posterior(self, prior: Mixture, r: np.ndarray, tau: np.ndarray) -> Posterior:
+        return prior.posterior(r, tau, np.iscomplexobj(r))
 
     def _refitted(self, posterior: Posterior, noise: np.ndarray, means: np.ndarray | None) -> Mixture:
         shares, values = posterior.responsibilities, posterior.component_means

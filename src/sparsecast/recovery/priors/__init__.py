@@ -7,26 +7,46 @@ import numpy as np
 from ...arrays import TINY, energy
 from ...operators import bases
 from ..task import BEYOND_CHANCE, Task
+from ..tiles import Tiles
 from .base import Prior
 from .function import Function, Transposed
+from .lines import SpectralLines
 from .local import Edges, LocalFilters
+from .shared import sharing
 from .spikes import InBasis, Lasso, Spikes, SpikesOnBaseline
+from .tiled import Tiled
 
-__all__ = ["Function", "InBasis", "Prior", "Transposed", "named", "sparse"]
+__all__ = [
+    "Function",
+    "InBasis",
+    "Prior",
+    "SpectralLines",
+    "Tiled",
+    "Transposed",
+    "named",
+    "sharing",
+    "sparse",
+]
 
 _BASES = ("dct", "sym8", "db4", "haar")
 _SHORTEST = 16  # below this many entries, a signal has no structure for a basis to find
 
 
-def named(name: Any, task: Task) -> list[Prior]:
+def named(name: Any, task: Task, tiles: Tiles | None = None) -> list[Prior]:
     """The priors that a user means by a `basis`."""
     if name == "auto":
         names = ("identity", "local", *_BASES) if task.operator.shape[1] >= _SHORTEST else ("identity",)
-        return [prior for own in names for prior in named(own, task)]
+        names += ("lines",) * (len(names) > 1 and len(task.sides) == 1)
+        return [prior for own in names for prior in named(own, task, tiles)]
     if name in ("identity", None):
         return [Spikes(), *[SpikesOnBaseline()] * _has_baseline(task), Lasso()]
+    if name == "lines":
+        if len(task.sides) > 1:
+            raise ValueError(f"basis='lines' is for signals of one axis, and shape is {task.sides}")
+        return [SpectralLines()]
     if name == "local":
-        return [LocalFilters(), Edges()]
+        smooth: list[Prior] = [LocalFilters(), Edges()]
+        return [Tiled(prior, tiles) for prior in smooth] if tiles else smooth
     return [InBasis(name, task.cosines if name == "dct" else bases.basis(name, task.sides))]
 
 

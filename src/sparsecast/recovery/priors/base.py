@@ -35,18 +35,32 @@ class Prior:
     """For annealing: whether it lags at first, so that it should be given longer."""
     restored = 0.0
     """For annealing: the share of what the denoiser removes, and the readings ask for, that is put back."""
+    takes_a_noise_map = False
+    """Whether `sigma` may also have the shape of the stack, with a deviation for each pixel."""
 
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         """Estimates of a stack of signals or images, given the deviation of each one's white noise."""
         raise NotImplementedError(f"{type(self).__name__} must define denoise(noisy, sigma)")
 
+    def members(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        """Several such estimates, along a new first axis, which message passing may blend."""
+        return self.denoise(noisy, sigma)[None]
+
     def denoiser(self, task: Task) -> Denoiser:
         """For one run of message passing, which also needs the slope."""
-        return Blend(lambda noisy, sigma: self.denoise(noisy, sigma)[None], task)
+        return Blend(self.members, task)
 
     def bases(self, task: Task) -> tuple[Operator | None, ...]:
         """Where a matrix must mix well for message passing to suit this prior. None is the identity."""
         return None, task.cosines  # a denoiser keeps both edges and slow waves
+
+    def finisher(self, sides: tuple[int, ...]) -> Prior | None:
+        """A slower and finer prior, which goes on from this one's answer if that has won."""
+        return None
+
+    def suits(self, task: Task) -> bool:
+        """Whether the matrix mixes well enough for message passing with this prior."""
+        return not any(map(task.mixing_fault, self.bases(task)))
 
     def handicap(self, task: Task) -> float:
         """A factor on its held-out error, where that flatters it."""

@@ -1,5 +1,7 @@
 """Signals with few large coefficients: their own entries, or those in an orthonormal basis."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...arrays import TINY
@@ -27,12 +29,19 @@ class Spikes(Prior):
 
     def __init__(self, bands: np.ndarray | None = None) -> None:
         self.bands = bands
+        #: What message passing learns of the coefficients, and how annealing shrinks rows of them.
+        self.law: type[LearnedPrior] = LearnedPrior
+        self.shrink: Callable[[np.ndarray, np.ndarray], np.ndarray] = garrote
+
+    def coefficients(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of flat signals, and the band of each."""
+        return x, np.zeros(x.shape[1], int) if self.bands is None else self.bands
 
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-        return garrote(noisy.T, sigma).T
+        return self.shrink(noisy.reshape(len(noisy), -1), sigma[:, None]).reshape(noisy.shape)
 
     def denoiser(self, task: Task) -> Denoiser:
-        return LearnedPrior(task.rate, bands=self.bands)
+        return self.law(task.rate, bands=self.bands)
 
     def bases(self, task: Task) -> tuple[Operator | None, ...]:
         return (None,)
@@ -56,7 +65,7 @@ class SpikesOnBaseline(Spikes):
         return baseline + super().denoise(noisy - baseline, sigma)
 
     def denoiser(self, task: Task) -> Denoiser:
-        return LearnedPrior(task.rate, baseline=task.offsets)
+        return self.law(task.rate, baseline=task.offsets)
 
 
 class Lasso(Spikes):
@@ -75,17 +84,22 @@ class InBasis(Spikes):
     effort, cooling, quench = (100, 0.02, 12), 0.93, 0.75
 
     def __init__(self, name: str, synthesis: Operator) -> None:
+        super().__init__(
+            synthesis.bands if isinstance(synthesis, Basis) else np.zeros(synthesis.shape[1], int)
+        )
         self.name, self.description = name, f"a mixture learned for each band of the {name} basis"
         self.synthesis, self.has_offset = synthesis, isinstance(synthesis, Basis)
 
+    def coefficients(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return super().coefficients(self.synthesis.backward(x))
+
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         coefficients = self.synthesis.backward(noisy.reshape(len(noisy), -1))
-        return self.synthesis.forward(garrote(coefficients, sigma[:, None])).reshape(noisy.shape)
+        return self.synthesis.forward(self.shrink(coefficients, sigma[:, None])).reshape(noisy.shape)
 
     def denoiser(self, task: Task) -> Denoiser:
         synthesis, offsets = self.synthesis, task.offsets * self.has_offset
-        bands = synthesis.bands if isinstance(synthesis, Basis) else np.zeros(synthesis.shape[1], int)
-        prior = LearnedPrior(task.rate, bands=bands)
+        prior = self.law(task.rate, bands=self.bands)
 
         def denoise(r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             coefficients, slopes = prior(synthesis.backward(r - offsets), tau)
@@ -98,8 +112,8 @@ class InBasis(Spikes):
 
     def look_alike(self, x: np.ndarray, turn: int) -> np.ndarray:
         """The coefficients change places within their bands."""
-        synthesis, rng = self.synthesis, np.random.default_rng(turn)
-        bands = synthesis.bands if isinstance(synthesis, Basis) else np.zeros(synthesis.shape[1])
+        coefficients, bands = self.coefficients(x.reshape(len(x), -1))
+        rng = np.random.default_rng(turn)
         places = np.empty(bands.size, int)
         places[np.argsort(bands, kind="stable")] = np.argsort(bands + rng.random(bands.size))
-        return synthesis.forward(synthesis.backward(x.reshape(len(x), -1))[:, places]).reshape(x.shape)
+        return self.synthesis.forward(coefficients[:, places]).reshape(x.shape)

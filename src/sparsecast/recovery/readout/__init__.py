@@ -37,6 +37,8 @@ def through_readout(choice: Any, task: Task, priors: list[Prior], *, is_split: b
     names = [answer.leader.prior.name for answer in answers]
     whole = copy(answers[names.index(max(names, key=names.count))])
     whole.x = np.vstack([answer.x for answer in answers])
+    tables = [own for answer in answers for own in answer.lines or []]
+    whole.lines = tables if len(tables) == len(answers) else None
     whole.noise_var = float(np.mean([answer.noise_var for answer in answers]))
     whole.leader = copy(whole.leader)
     whole.leader.description += f", from {readout.description}"

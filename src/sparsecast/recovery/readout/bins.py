@@ -41,7 +41,7 @@ def from_bins(quantiser: Quantiser, task: Task, priors: list[Prior]) -> Outcome:
     if quantiser.threshold and len(priors) > 1:  # then only the zeros of a sparse signal may show its scale
         priors = [prior for prior in priors if not isinstance(prior, SpikesOnBaseline)]
     cavities, main = first_cavities(quantiser, task), [prior for prior in priors if not prior.is_simple]
-    suited = [prior for prior in main if not any(map(task.mixing_fault, prior.bases(task)))]
+    suited = [prior for prior in main if prior.suits(task)]
     is_sum = entries_per_row(sampled_rows(task.operator)) > min(_MANY_ENTRIES, task.operator.shape[1] / 6)
     if not (suited and is_sum and (cavities.is_white or not cavities.is_by_frequency)):
         return _from_bin_means(quantiser, task, cavities, priors)

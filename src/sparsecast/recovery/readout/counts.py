@@ -35,7 +35,7 @@ def from_counts(readout: Poisson, task: Task, priors: list[Prior]) -> Outcome:
     second = error.mse * np.mean(units**4) / np.mean(units**2)
     mse = np.sqrt(first_error.mse * second)
     stretch = np.sqrt(mse / (error.mse * np.mean(units**2) + np.finfo(float).tiny))[:, None]
-    answer.x, answer.noise_var = answer.x * units, usual
+    answer.x, answer.noise_var, answer.lines = answer.x * units, usual, None
     return Outcome(answer, Error(mse, error.centre * units, error.deviation * units * stretch))
 
 

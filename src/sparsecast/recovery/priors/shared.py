@@ -1,0 +1,77 @@
+"""Signals of a batch whose large coefficients lie in the same places."""
+
+from copy import copy
+from functools import partial
+
+import numpy as np
+
+from ...arrays import TINY
+from ...signals.learned import LearnedPrior
+from ...signals.mixture import Mixture, Posterior
+from .base import Prior
+from .spikes import Spikes, garrote
+
+_FIRST_CHANCES = np.array([1e-3, 0.3, 0.99])  # of a large coefficient: at empty, contested and shared places
+_CONTESTED = 0.05  # the first share of the places
+_SURE = 1e-6  # no chance is nearer to 0 or 1
+_BEYOND_CHANCE = 4.0  # deviations of the sizes' mean correlation
+_WORTHWHILE = 0.05  # the same correlation, below which nothing is gained
+
+
+class SharedLaw(LearnedPrior):
+    """Each place is of a hidden class, which gives every row's chance of a large coefficient there.
+
+    With an empty and a full class, this is the joint prior of Ziniel and Schniter (2013). The classes are
+    learned, so supports may also overlap in part.
+    """
+
+    _shares: np.ndarray | None = None  # of each class in each band
+    _chances = _FIRST_CHANCES[:, None, None]
+
+    def _posterior(self, prior: Mixture, r: np.ndarray, tau: np.ndarray) -> Posterior:
+        alone, spike = super()._posterior(prior, r, tau), prior.weights[0]
+        # How likely each row's r is with a small and with a large coefficient, up to a common factor.
+        small = alone.responsibilities[0] / spike + TINY**0.25
+        large = alone.responsibilities[1:].sum(axis=0) / (1 - spike) + TINY**0.25
+        if self._shares is None:
+            density = self._per_band(1 - spike + 0 * small).mean(axis=0) / self._per_band(np.ones(r.shape[1]))
+            self._shares = np.stack([1 - density, _CONTESTED + 0 * density, density])
+        likelihoods = small + self._chances * (large - small)
+        logarithms = np.log(likelihoods).sum(axis=1) + np.log(self._per_entry(self._shares))
+        classes = np.exp(logarithms - logarithms.max(axis=0))
+        classes = (classes / classes.sum(axis=0))[:, None]
+        others = classes / likelihoods  # what the other rows say
+        chance = (others * self._chances).sum(axis=0) / others.sum(axis=0)
+        self._shares = self._per_band(classes[:, 0]) + _SURE
+        counts = np.sum(others * large, axis=(1, 2), keepdims=True) * self._chances
+        self._chances = np.clip(
+            counts / (len(r) * classes.sum(axis=2, keepdims=True) + TINY), _SURE, 1 - _SURE
+        )
+        weights = np.concatenate([1 - chance[None], prior.weights[1:] * (chance / (1 - spike))])
+        return super()._posterior(Mixture(weights, prior.means, prior.variances), r, tau)
+
+
+def _joint_garrote(count: int, coefficients: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    """Each `count` rows are shrunk alike, by their mean energy."""
+    batches = coefficients.reshape(-1, count, coefficients.shape[-1])
+    sizes = np.sqrt(np.mean(np.abs(batches) ** 2, axis=1, keepdims=True)) + np.finfo(sigma.dtype).tiny
+    gains = garrote(sizes, sigma.reshape(-1, count, 1)) / sizes
+    return (batches * gains).reshape(coefficients.shape)
+
+
+def sharing(prior: Prior, x: np.ndarray) -> list[Prior]:
+    """The joint form of a sparse prior, if the sizes in the estimates `x` rise and fall together."""
+    if not (isinstance(prior, Spikes) and prior.is_learned):
+        return []
+    coefficients, bands = prior.coefficients(x - np.median(x.real, axis=1, keepdims=True))
+    sizes, (count, n) = np.sqrt(np.abs(coefficients)), coefficients.shape
+    sizes -= np.stack([np.bincount(bands, own) / np.bincount(bands) for own in sizes])[:, bands]
+    sizes /= np.sqrt(np.mean(sizes**2, axis=1, keepdims=True)) + TINY
+    pairs = count * (count - 1)
+    correlation = (np.mean(sizes.sum(axis=0) ** 2) - count) / pairs
+    if not correlation > max(_BEYOND_CHANCE * (2 / (pairs * n)) ** 0.5, _WORTHWHILE):
+        return []
+    joint = copy(prior)
+    joint.description += ", on a shared support"
+    joint.law, joint.shrink = SharedLaw, partial(_joint_garrote, count)
+    return [joint]
