@@ -9,6 +9,7 @@ from . import (
     accuracy,
     convex,
     faults,
+    features,
     files,
     floors,
     gpu,
@@ -37,6 +38,7 @@ SPEED = {
     "verbs": sweep.other_verbs, "floors": floors.against_floors, "commands": floors.commands,
     "growth": growth.tenfold, "large": growth.largest, "reading": files.reading, "export": files.exporting,
     "help": files.help_start, "S18": groups.grouped, "release": release.beside_release,
+    "S12": features.real_features, "S13": features.instruments,
     "S14": mri.solving, "S15": mri.recovering, "volume": mri.volume,
     "S16": instruments.structured, "S17": instruments.blocks, "gpu": gpu.lasso,
 }  # fmt: skip

@@ -16,7 +16,10 @@ TOLERANCES = 10.0 ** -np.arange(4, 15, 0.5)
 
 
 def _preferred_layout(A):
-    return scipy.sparse.csc_matrix(A) if scipy.sparse.issparse(A) else np.asfortranarray(A)
+    if not scipy.sparse.issparse(A):
+        return np.asfortranarray(A)
+    A = scipy.sparse.csc_matrix(A)
+    return scipy.sparse.csc_matrix((A.data, A.indices.astype(np.int32), A.indptr.astype(np.int32)), A.shape)
 
 
 def adelie(X, y, alphas, **options):
@@ -29,7 +32,7 @@ def adelie(X, y, alphas, **options):
     return Apart(command, {"X": X, "y": y, "alphas": alphas, **options}, 10.0 ** -np.arange(10, 24))
 
 
-def lasso(A, y, lam):
+def lasso(A, y, lam, intercept=False):
     import celer
     import skglm
     import sklearn.linear_model
@@ -37,16 +40,16 @@ def lasso(A, y, lam):
     X, alpha = _preferred_layout(A), lam / len(y)
 
     def estimator(kind, **options):
-        return lambda tol: kind(alpha=alpha, fit_intercept=False, tol=tol, **options).fit(X, y).coef_
+        return lambda tol: kind(alpha=alpha, fit_intercept=intercept, tol=tol, **options).fit(X, y).coef_
 
     peers = {
         "skglm": (estimator(skglm.Lasso, max_iter=1000), TOLERANCES),
         "celer": (estimator(celer.Lasso, max_iter=1000), TOLERANCES),
-        "scikit-learn": (estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False), TOLERANCES),
-        "adelie": adelie(X, y, [alpha]),
+        "scikit-learn": (estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=intercept), TOLERANCES),
+        "adelie": adelie(X, y, [alpha], intercept=intercept),
     }
     if A.shape[0] > A.shape[1] and isinstance(A, np.ndarray):
-        gram = estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=False, precompute=True)
+        gram = estimator(sklearn.linear_model.Lasso, max_iter=10**6, copy_X=intercept, precompute=True)
         peers["scikit-learn (Gram)"] = gram, TOLERANCES
     return peers
 

@@ -2,6 +2,7 @@ from . import files as files
 from . import mri as mri
 from . import operators as operators
 from . import plots as plots
+from .ensembles import Coupled as Coupled
 from .ensembles import Ensemble as Ensemble
 from .ensembles import Gaussian as Gaussian
 from .ensembles import Geometric as Geometric
@@ -19,11 +20,16 @@ from .experiments import reproduce as reproduce
 from .experiments import simulate_critical_rate as simulate_critical_rate
 from .experiments import success_map as success_map
 from .experiments.simulate import simulate as simulate
+from .experiments.trajectories import Trajectory as Trajectory
+from .experiments.trajectories import simulate_trajectory as simulate_trajectory
 from .losses import HuberLoss as HuberLoss
 from .losses import Loss as Loss
 from .penalties import L0 as L0
 from .penalties import L1 as L1
 from .penalties import L2 as L2
+from .penalties import MCP as MCP
+from .penalties import SCAD as SCAD
+from .penalties import Lp as Lp
 from .penalties import TV as TV
 from .penalties import ElasticNet as ElasticNet
 from .penalties import GroupL1 as GroupL1
@@ -39,6 +45,7 @@ from .planning.plan import plan as plan
 from .readouts import Bits as Bits
 from .readouts import Poisson as Poisson
 from .readouts import Quantiser as Quantiser
+from .recovery import Lines as Lines
 from .recovery import Prior as Prior
 from .recovery import Recovery as Recovery
 from .recovery import TooFewReadingsWarning as TooFewReadingsWarning

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .arrays import to_numpy
+from .arrays import decibels, to_numpy
 
 if TYPE_CHECKING:
     from .experiments import SuccessMap
     from .experiments.figures import Figure
+    from .experiments.trajectories import Trajectory
     from .planning import Design
     from .recovery import Recovery
+    from .theory import Prediction
 
-__all__ = ["drift", "figure", "mask", "residuals", "signal", "success_map"]
+__all__ = ["drift", "figure", "mask", "residuals", "signal", "success_map", "trajectory"]
 
 _TITLE_WIDTH = 90  # characters
 
@@ -128,6 +130,20 @@ def success_map(result: SuccessMap, ax: Any = None) -> Any:
     ax.plot(result.densities, critical_rate(result.densities), color="red", label="theory")
     ax.figure.colorbar(mesh, ax=ax, label="chance of exact recovery")
     ax.set(xlabel="density", ylabel="rate", title=f"Basis pursuit at n = {result.n}")
+    ax.legend()
+    return ax
+
+
+def trajectory(result: Prediction | Trajectory, ax: Any = None) -> Any:
+    """Message passing's error at each iteration: a prediction's, or real runs beside it."""
+    ax, runs = _axes(ax), getattr(result, "runs", None)
+    if runs is not None:
+        ax.plot(decibels(runs.T), color="C1", alpha=0.25, linewidth=0.7)
+        ax.plot(decibels(result.mse), "o", color="C1", markersize=4, label=f"mean of {len(runs)} runs")
+    predicted = getattr(result, "trajectory" if runs is None else "predicted")
+    ax.plot(decibels(predicted.reshape(-1, predicted.shape[-1]).T), color="C0", label="theory")
+    ax.set(xlabel="iteration", ylabel="mean squared error (dB)")
+    ax.grid(alpha=0.3)
     ax.legend()
     return ax
 

@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import checks
 from .losses import as_loss
 from .operators import Operator, as_operator
+from .operators.centred import centred
+from .operators.core import Matrix
 from .operators.offset import Offset
 from .penalties import L1
 from .recovery import recover
@@ -94,8 +96,14 @@ class CertifiedLasso(_Linear):
 
         if as_loss(self.loss).is_squared and len(y) > 1:
             roots = np.sqrt(weights)
-            A = as_operator(X) if sample_weight is None else scaled_rows(as_operator(X), roots)
-            return self._fit_least_squares(A, (y.T * roots).T, roots, partial(solved, penalty=penalty))
+            A = as_operator(X) if scipy.sparse.issparse(X) else Matrix(X)  # it has been checked
+            A = A if sample_weight is None else scaled_rows(A, roots)
+            y, estimate = (y.T * roots).T, partial(solved, penalty=penalty)
+            if self.alpha == "auto" or not self.fit_intercept:
+                return self._fit_least_squares(A, y, roots, estimate)
+            # With no noise to learn, the intercept's reading may stay, and a sparse matrix stays sparse.
+            x = estimate(centred(A, roots), y - np.multiply.outer(roots, roots @ y) / weights.sum())
+            return self._fitted(x, Offset(A, roots).best(y.T, x.T))
         if not self.fit_intercept:
             return self._fitted(solved(X, y, penalty=penalty, sample_weight=weights), 0.0)
         # Only least squares can project an intercept out. Here it is one more feature, free of cost and sign.

@@ -9,7 +9,9 @@ import sparsecast as sc
 
 from . import options, paths
 
-PENALTIES = "l1, l1:BASIS, invariant:WAVELET, l2, l0, elastic-net, tv, group, joint"
+PENALTIES = (
+    "l1, l1:BASIS, invariant:WAVELET, l2, l0, elastic-net, tv, group, joint, mcp:GAMMA, scad:GAMMA, lp:P"
+)
 LOSSES = "squared, absolute, huber:DELTA, poisson"
 
 _NUMBER = r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
@@ -43,6 +45,8 @@ def _cost(
     """None if there is no such term."""
     if argument is None and name in _PLAIN:
         return options.penalty_model(name, l1_ratio, nonnegative, weights)
+    if name in options.CONCAVE:
+        return options.penalty_model(f"{name}:{argument or ''}", l1_ratio, nonnegative, weights)
     if argument is None and name in ("group", "joint"):
         return sc.GroupL1(groups if name == "group" else None, weights=weights, nonnegative=nonnegative)
     if argument and name in ("l1", "invariant"):

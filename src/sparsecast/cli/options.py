@@ -15,6 +15,9 @@ import sparsecast as sc
 from . import paths
 
 MAX_SWEEP = 100_000
+ESTIMATORS = "l1, l2, l0, elastic-net, group, mcp:GAMMA, scad:GAMMA, lp:P"
+#: For each concave cost, its class and the parameter that its paper suggests.
+CONCAVE = {"mcp": ("MCP", 3.0), "scad": ("SCAD", 3.7), "lp": ("Lp", 0.5)}
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Plot = Annotated[Path | None, Option(help="Save a picture: .png, .svg or .pdf.")]
@@ -34,7 +37,7 @@ Complex = Annotated[bool, Option("--complex", help="The signal and the matrix ar
 Nonnegative = Annotated[bool, Option("--nonnegative", help="The signal has no negative entries.")]
 L1Ratio = Annotated[float, Option(help="The elastic net's share of l1.")]
 EnsembleName = Annotated[
-    Literal["gaussian", "rademacher", "row-orthogonal", "t-orthogonal", "geometric"],
+    Literal["gaussian", "rademacher", "row-orthogonal", "t-orthogonal", "geometric", "coupled"],
     Option(help="The kind of matrix."),
 ]
 Rate = Annotated[str | None, Option(metavar="NUMBER", help="Measurements over unknowns, m / n.")]
@@ -53,9 +56,10 @@ SampleRate = Annotated[
     int | None, Option(min=1, metavar="HZ", help="For .wav output. By default, that of the .wav input.")
 ]
 Estimator = Annotated[
-    Literal["l1", "l2", "l0", "elastic-net", "bayes"] | None,
-    Option(help="How x is estimated. By default l1, or with a readout bayes."),
+    str | None,
+    Option(metavar="NAME", help=f"{ESTIMATORS} or bayes. By default l1, or with a readout bayes."),
 ]
+Group = Annotated[int, Option(min=1, help="So many entries in a row are zero or not together.")]
 Readout = Annotated[
     str | None,
     Option(
@@ -111,13 +115,16 @@ def signal_model(
     complex_: bool,
     colour: bool = False,
     nonzero: str | None = None,
+    group: int = 1,
 ) -> Any:
     from ..checks import exactly_one
 
     given = exactly_one(**{"--density": density, "--blocks": blocks, "--example": examples or None})
     values = None if nonzero is None else numbers("nonzero", nonzero)
-    if examples and values:
-        raise ValueError("--nonzero is for --density and --blocks; an example has values of its own")
+    if examples and (values or group > 1):
+        raise ValueError(
+            "--nonzero and --group are for --density and --blocks; an example has values of its own"
+        )
     if examples:
         return sc.Empirical(
             [one for example in examples for one in paths.read_examples(example, colour)], basis
@@ -125,8 +132,10 @@ def signal_model(
     if basis not in (None, "identity"):
         raise ValueError(f"--basis is for --example; with {given} the signal itself is sparse")
     if blocks is not None:
-        return sc.Blocks([sc.Sparse(own, values, complex=complex_) for own in numbers("blocks", blocks)])
-    return sc.Sparse(density, values, complex=complex_)
+        return sc.Blocks(
+            [sc.Sparse(own, values, complex=complex_, group=group) for own in numbers("blocks", blocks)]
+        )
+    return sc.Sparse(density, values, complex=complex_, group=group)
 
 
 def ensemble_model(name: str, point: dict[str, Any], signal: Any, matrix: Any) -> Any:
@@ -145,7 +154,12 @@ def ensemble_model(name: str, point: dict[str, Any], signal: Any, matrix: Any) -
         raise ValueError("give --rate, the number of measurements over the number of unknowns, or --matrix")
     if name == "geometric":
         return sc.Geometric(rate, point["kappa"], complex=complex_)
-    kind = {"gaussian": sc.Gaussian, "rademacher": sc.Rademacher, "row-orthogonal": sc.RowOrthogonal}[name]
+    kind = {
+        "gaussian": sc.Gaussian,
+        "rademacher": sc.Rademacher,
+        "row-orthogonal": sc.RowOrthogonal,
+        "coupled": sc.Coupled,
+    }[name]
     return kind(rate, complex=complex_)
 
 
@@ -165,14 +179,26 @@ def readout_model(text: str | None, point: dict[str, Any], background: float = 0
 
 
 def penalty_model(
-    name: str | None, l1_ratio: float = 0.5, nonnegative: bool = False, weights: Any = None
+    name: str | None, l1_ratio: float = 0.5, nonnegative: bool = False, weights: Any = None, group: int = 1
 ) -> Any:
+    kind, _, argument = (name or "").partition(":")
     if name == "elastic-net":
         return sc.ElasticNet(l1_ratio, weights=weights, nonnegative=nonnegative)
     if name in ("l1", "l0"):
         return (sc.L1 if name == "l1" else sc.L0)(weights, nonnegative=nonnegative)
     if weights is not None:
         raise ValueError(f"--weights serves l1, l0 and elastic-net, not {name}")
+    if kind in CONCAVE:
+        value, *more = numbers(kind, argument) if argument else [CONCAVE[kind][1]]
+        if more:
+            raise ValueError(f"{name!r} has several values; give one, as in {kind}:{CONCAVE[kind][1]:g}")
+        return getattr(sc, CONCAVE[kind][0])(value, nonnegative=nonnegative)
+    if name == "group":
+        if group == 1:
+            raise ValueError("--estimator group needs the size of the signal's groups; give --group")
+        return sc.GroupL1(group, nonnegative=nonnegative)
+    if name not in (None, "l2", "tv", "bayes", "recover"):
+        raise ValueError(f"--estimator is {name!r}; give one of {ESTIMATORS}, or bayes or recover")
     return (sc.L2 if name == "l2" else sc.TV)(nonnegative=nonnegative) if name in ("l2", "tv") else name
 
 

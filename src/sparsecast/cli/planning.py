@@ -20,6 +20,7 @@ def plan(
     density: options.Density = None,
     blocks: options.Blocks = None,
     nonzero: options.Nonzero = None,
+    group: options.Group = 1,
     examples: options.Examples = None,
     basis: options.Basis = None,
     complex_: options.Complex = False,
@@ -39,7 +40,7 @@ def plan(
     exposure: options.Exposure = None,
     background: options.Background = 0.0,
     estimator: Annotated[
-        Literal["l1", "recover"] | None,
+        Literal["l1", "group", "recover"] | None,
         Option(
             help="By default l1. recover needs fewer readings, takes longer to plan for, and serves readouts."
         ),
@@ -107,7 +108,8 @@ def plan(
         raise ValueError("the converse questions are about random patterns; leave --sampling out")
     if n is None and not examples:
         raise ValueError("give --n, the length of the signal")
-    shared: dict[str, Any] = {"estimator": estimator, "confidence": confidence, "patterns": patterns}
+    chosen = options.penalty_model(estimator, group=group) if estimator == "group" else estimator
+    shared: dict[str, Any] = {"estimator": chosen, "confidence": confidence, "patterns": patterns}
     rows = []
     for point in points:
         asked: dict[str, Any] = shared | {
@@ -118,7 +120,7 @@ def plan(
                 rows.append(point | {"max_density": sc.max_density(n, measurements, **asked)})
                 continue
             signal = options.signal_model(
-                point.get("density"), blocks, examples, basis, complex_, colour, nonzero
+                point.get("density"), blocks, examples, basis, complex_, colour, nonzero, group
             )
             if not is_converse:
                 asked |= {"sampling": sampling, "measurements": measurements}

@@ -12,7 +12,7 @@ from . import options, report
 
 def reproduce(
     figures: Annotated[
-        list[str], Argument(help="all, or any of ensembles-1 to ensembles-5, lp-1, lp-2a, lp-2b.")
+        list[str], Argument(help="all, or any of ensembles-1 to ensembles-5, lp-1, lp-2a, lp-2b, thresholds.")
     ],
     out: Annotated[Path, Option(help="The folder for the pictures and the CSV files.")] = Path("figures"),
     full: Annotated[bool, Option("--full", help="Use the papers' numbers of trials.")] = False,
@@ -47,11 +47,13 @@ def reproduce(
             with report.picture(out / f"{name}.png") as figure:
                 sc.plots.figure(data, figure.subplots())
             rows += [{"figure": name, **comparison._asdict()} for comparison in data.comparisons]
-    write_rows(out / "comparison.csv", [rows[0].keys(), *(row.values() for row in rows)])
+    if rows:
+        write_rows(out / "comparison.csv", [rows[0].keys(), *(row.values() for row in rows)])
     if as_json:
         report.print_json(rows)
-    else:
+    elif rows:
         report.print_table(rows)
+    report.note(f"saved the pictures and their numbers in {out}")
 
 
 def _points(data: Any) -> list[tuple[Any, ...]]:

@@ -1,6 +1,7 @@
 """Laws for the sensing matrix, one to a file."""
 
 from .base import Ensemble, ScalarStage
+from .coupled import Coupled
 from .gaussian import Gaussian, Rademacher
 from .geometric import Geometric
 from .rotationally_invariant import RotationallyInvariant
@@ -8,6 +9,7 @@ from .row_orthogonal import RowOrthogonal
 from .t_orthogonal import TOrthogonal
 
 __all__ = [
+    "Coupled",
     "Ensemble",
     "Gaussian",
     "Geometric",

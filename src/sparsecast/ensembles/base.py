@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import checks
 from ..arrays import Array, Seed, brief, standard_normal, unwrap
+from ..operators.core import Matrix, Operator
 
 _LOG_RESPONSE_LIMIT = 200.0  # as far as squares stay within floating point
 
@@ -63,6 +64,8 @@ class Ensemble:
     max_rate = np.inf
     blocks = 1
     """How many blocks of columns the ensemble treats differently."""
+    #: Whether those blocks take their entries from all over the signal.
+    is_shuffled = False
 
     def __init__(self, rate: Any, *, complex: bool = False) -> None:
         self.rate = unwrap(np.array(checks.in_range("rate", rate, 0, self.max_rate, open_low=True)))
@@ -151,6 +154,10 @@ class Ensemble:
         """One matrix of shape (m, n), with m = round(rate · n)."""
         self.require_memory(n)
         return self.draw(self.rows(n), n, np.random.default_rng(rng))
+
+    def operator(self, n: int, rng: np.random.Generator) -> Operator:
+        """One matrix for a simulation: stored, unless the ensemble has a fast form."""
+        return Matrix(self.draw(self.rows(n), n, rng))
 
     def require_memory(self, n: int) -> None:
         m = self.rows(n)

@@ -11,6 +11,7 @@ from ..operators.pieces import SideBySide
 from ..operators.resolvent import Resolvent
 from ..signals import Signal
 from .base import Ensemble
+from .coupled import Coupled
 from .multilevel import Multilevel, has_bands, is_mirrored, mask_fault
 from .rotationally_invariant import RotationallyInvariant
 from .row_orthogonal import RowOrthogonal
@@ -25,6 +26,8 @@ def ensemble_of(A: Any, signal: Signal) -> tuple[Ensemble, float]:
     """The ensemble that `A` behaves like on `signal`, and its scale trace(A Aᴴ) / n."""
     operator = as_operator(A)
     m, n = operator.shape
+    if operator.coupling is not None and signal.synthesis is None:
+        return Coupled(m / n), operator.mean_column_energy()
     if (multilevel := multilevel_of(operator, signal)) is not None:
         return multilevel, operator.mean_column_energy()
     is_t_orthogonal = isinstance(operator, SideBySide) and signal.synthesis is None

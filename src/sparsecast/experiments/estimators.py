@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import energy
-from ..message_passing import Denoiser, MessagePassing, ReadoutStage, SpectralStage
+from ..arrays import TINY, energy
+from ..message_passing import AmpStage, Denoiser, MessagePassing, ReadoutStage, SpectralStage
+from ..message_passing.amp import WAVE_EFFORT
 from ..operators import Operator
 from ..operators.resolvent import Resolvent
 from ..penalties import Penalty
@@ -15,6 +16,7 @@ from ..solvers.posing import Posed
 from ..solvers.problem import Problem
 from ..solvers.solve import solve_posed
 from ..solvers.workspace import Workspace
+from ..theory.groups import in_groups
 from .trials import Estimator
 
 _TOLERANCE = 1e-6
@@ -32,15 +34,20 @@ def oracle(penalty: Penalty, lam: float) -> Estimator:
 
 
 def bayes(signal: Signal, n: int, noise_var: float, blocks: int) -> Estimator:
-    return partial(_posterior_mean, partial(_denoise, _priors(signal), signal.complex), noise_var, blocks)
+    return partial(_posterior_mean, true_denoiser(signal), noise_var, blocks)
+
+
+def true_denoiser(signal: Signal) -> Denoiser:
+    """The posterior mean under the signal's own law."""
+    group = in_groups(signal, None)[1]
+    entries = partial(_denoise, _priors(signal), signal.complex, group)
+    return entries if group == 1 else partial(_denoise_groups, entries, group)
 
 
 def through_readout(signal: Signal, noise_var: float, readout: Readout) -> Estimator:
     """The Bayes estimator, from what the readout records."""
-    priors = _priors(signal)
-    mean = float(np.mean([prior.weights @ prior.means for prior in priors]))
-    denoiser = partial(_denoise, priors, signal.complex)
-    return partial(_from_recorded, denoiser, mean, signal.power, noise_var, readout)
+    mean = float(np.mean([prior.weights @ prior.means for prior in _priors(signal)]))
+    return partial(_from_recorded, true_denoiser(signal), mean, signal.power, noise_var, readout)
 
 
 def _priors(signal: Signal) -> list[Mixture]:
@@ -77,20 +84,32 @@ def _at_best_lam(
 
 
 def _denoise(
-    priors: list[Mixture], complex_: bool, r: np.ndarray, tau: np.ndarray
+    priors: list[Mixture], complex_: bool, group: int, r: np.ndarray, tau: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     stretches = (np.split(values, len(priors), axis=1) for values in np.broadcast_arrays(r, tau))
     posteriors = [
-        prior.along(2).posterior(part, noise, complex_)
+        prior.along(2).posterior(part, noise, complex_, group)
         for prior, part, noise in zip(priors, *stretches, strict=True)
     ]
     return np.hstack([p.mean for p in posteriors]), np.hstack([p.variance for p in posteriors]) / tau
+
+
+def _denoise_groups(
+    of_sizes: Denoiser, group: int, r: np.ndarray, tau: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each group is shrunk as a whole. Where its entries differ in noise, their mean stands in."""
+    parts, noise = (own.reshape(len(r), -1, group) for own in np.broadcast_arrays(r, tau))
+    sizes = np.sqrt(np.mean(np.abs(parts) ** 2, axis=2)) + TINY
+    shrunk, slopes = of_sizes(sizes, noise.mean(axis=2))
+    return (parts * (shrunk / sizes)[..., None]).reshape(r.shape), np.repeat(slopes, group, axis=1)
 
 
 def _posterior_mean(
     denoiser: Denoiser, noise_var: float, blocks: int,
     operator: Operator, readings: np.ndarray, truth: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
+    if operator.coupling is not None:
+        return MessagePassing(AmpStage(operator, readings, noise_var), denoiser).run(*WAVE_EFFORT).x
     stage = SpectralStage(Resolvent(operator), readings, noise_var, blocks=blocks)
     return MessagePassing(stage, denoiser).run(*_EFFORT).x
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from .. import checks
 from ..arrays import Seed
-from ..ensembles import Ensemble, Gaussian, Geometric, RowOrthogonal, TOrthogonal
+from ..ensembles import Coupled, Ensemble, Gaussian, Geometric, RowOrthogonal, TOrthogonal
 from ..metrics import nmse_db
-from ..penalties import L0, L1, L2
+from ..penalties import L0, L1, L2, GroupL1, Lp
 from ..signals import Blocks, Signal, Sparse
 from ..theory import critical_density, critical_rate, predict, worst_case_rate
 from .extrapolation import Extrapolation, extrapolate
@@ -252,6 +252,23 @@ def _lp_2b(effort: _Effort) -> Figure:
     return Figure("The critical rate at finite size (ρ = 0.5)", "1/n", "α_c(0.5, n)", series, comparisons)
 
 
+def _thresholds(effort: _Effort) -> Figure:
+    densities = np.r_[0.01, np.linspace(0.05, 0.95, 19)]
+    grouped = Sparse(densities, group=4)
+    rates = {
+        "l1": critical_rate(densities),
+        "group l1, in groups of 4": critical_rate(grouped, estimator=GroupL1(4)),
+        "Bayes": critical_rate(densities, estimator="bayes"),
+        "Bayes, coupled": critical_rate(densities, estimator="bayes", ensemble=Coupled(1)),
+        "Bayes, in groups of 4": critical_rate(grouped, estimator="bayes"),
+        "the l0 limit": critical_rate(densities, estimator="l0"),
+    }
+    series = [Series(label, densities, own) for label, own in rates.items()]
+    concave = critical_rate(densities[1::2], estimator=Lp(0.5))
+    series.insert(2, Series("MCP, SCAD and Lp", densities[1::2], concave, markers=True))
+    return Figure("Every threshold of exact recovery", "density", "least rate m / n", series)
+
+
 FIGURES: dict[str, Callable[[_Effort], Figure]] = {
     "ensembles-1": _ensembles_1,
     "ensembles-2": _ensembles_2,
@@ -261,6 +278,7 @@ FIGURES: dict[str, Callable[[_Effort], Figure]] = {
     "lp-1": _lp_1,
     "lp-2a": _lp_2a,
     "lp-2b": _lp_2b,
+    "thresholds": _thresholds,
 }
 
 
@@ -269,7 +287,7 @@ def reproduce(
 ) -> Figure:
     """One figure's data: `"ensembles-1"` to `"ensembles-5"`, `"lp-1"`, `"lp-2a"` or `"lp-2b"`.
 
-    `full` uses the papers' numbers of trials.
+    `"thresholds"` is our own, of all the methods together. `full` uses the papers' numbers of trials.
     """
     options = {"rng": np.random.default_rng(rng), "executor": executor, "progress": progress}
     return FIGURES[checks.one_of("the figure's name", name, FIGURES)](_Effort(full, options))

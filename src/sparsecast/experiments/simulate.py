@@ -14,8 +14,8 @@ from ..files.atomic import PathLike, load_archive
 from ..metrics import nmse_db
 from ..operators import Operator, as_operator
 from ..operators.convert import in_basis
-from ..operators.core import Matrix
 from ..operators.pieces import SideBySide
+from ..penalties.terms import Grid
 from ..readouts import Poisson, Readout, as_readout
 from ..signals import Empirical, Signal
 from ..theory import NoFixedPointError, Prediction, predict
@@ -200,6 +200,8 @@ def _estimator(
         return bayes(signal, n, noise_var, blocks if m * blocks <= n else 1), None, prediction
     if penalty.weights is not None:
         penalty = penalty.with_weights(signal.spread(penalty.weights, n))
+    if not penalty.separable:
+        penalty = penalty.terms(Grid((n,)))[0].cost
     if is_oracle:
         centre = prediction.lam if prediction and prediction.lam else _TYPICAL_LAM * scale * signal.power**0.5
         return oracle(penalty, centre), lam, prediction
@@ -230,9 +232,7 @@ class _Trials:
 
     def _group(self, size: int, rng: np.random.Generator) -> list[float]:
         signal, ensemble, n = self.signal, self.ensemble, self.n
-        operator = (
-            Matrix(ensemble.draw(ensemble.rows(n), n, rng)) if isinstance(ensemble, Ensemble) else ensemble
-        )
+        operator = ensemble.operator(n, rng) if isinstance(ensemble, Ensemble) else ensemble
         if isinstance(ensemble, Ensemble) and isinstance(self.readout, Poisson):
             operator = as_masks(operator)
         operator = in_basis(operator, signal.synthesis)

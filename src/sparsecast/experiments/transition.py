@@ -77,6 +77,8 @@ def simulate_critical_rate(
         raise ValueError(
             "the signal or ensemble is complex; use simulate with noise_var=0, lam=0 at each rate"
         )
+    if signal.group > 1:
+        raise ValueError("the signal is in groups; use simulate with noise_var=0, lam=0 at each rate")
     n, trials = checks.count("n", n, 1, MAX_SIZE), checks.count("trials", trials, 1, 1e12)
     ensemble.replace(rate=1.0).rows(n)
     blocks, length = (signal.blocks, signal.block_length(n)) if isinstance(signal, Blocks) else ((signal,), n)

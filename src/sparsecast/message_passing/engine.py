@@ -39,7 +39,7 @@ class Estimate:
 
 
 class LinearStage:
-    """The half that knows the operator and the readings. Bands are equal stretches of the signal."""
+    """The half that knows the operator and the readings. By default, bands are equal stretches."""
 
     #: The share of each new message that is taken.
     damping: float
@@ -47,6 +47,8 @@ class LinearStage:
     #: Of the anchor's error, with a column for each band.
     variance: np.ndarray
     noise_var: float
+    #: Whether the readings have been met to within rounding, so that no iteration could gain.
+    is_exhausted = False
 
     def send(self) -> tuple[np.ndarray, np.ndarray]:
         """r, and τ for each band."""
@@ -55,6 +57,13 @@ class LinearStage:
     def receive(self, anchor: np.ndarray, variance: np.ndarray, share: float) -> np.ndarray:
         """Move by `share` towards the denoiser's message. Gives the left-out error of each signal."""
         raise NotImplementedError
+
+    def spread(self, values: np.ndarray, n: int) -> np.ndarray:
+        """Each band's value for each of the n entries, or a column if there is one band."""
+        return values if values.shape[1] == 1 else np.repeat(values, n // values.shape[1], axis=1)
+
+    def band_means(self, values: np.ndarray, bands: int) -> np.ndarray:
+        return values.reshape(len(values), bands, -1).mean(axis=2)
 
     def _move_towards(self, anchor: np.ndarray, variance: np.ndarray, share: float) -> None:
         self.anchor = self.anchor + share * (anchor - self.anchor)
@@ -73,24 +82,23 @@ class MessagePassing:
     def run(self, iterations: int, tol: float, patience: int = 30) -> Estimate:
         """Go on to `iterations` in all, or until the estimate moves by less than `tol` of its own error."""
         while self.iterations < iterations and self._change > tol and self._stale < patience:
-            self._iterate()
+            self._keep(self.step())
         assert self.best is not None
         return self.best
 
-    def _iterate(self) -> None:
+    def step(self) -> Estimate:
+        """One iteration."""
         stage = self.stage
         r, tau = stage.send()
-        (count, n), bands = r.shape, tau.shape[1]
-        x, slopes = self.denoiser(r, tau if bands == 1 else np.repeat(tau, n // bands, axis=1))
-        slopes = slopes.reshape(count, bands, -1).mean(axis=2)
-        moves = (x - r).reshape(count, bands, -1)
+        n, bands = r.shape[1], tau.shape[1]
+        x, slopes = self.denoiser(r, stage.spread(tau, n))
+        slopes, moves = stage.band_means(slopes, bands), x - r
         slope = np.clip(slopes, _LEAST_SLOPE, 1 - _LEAST_SLOPE**1.5)
-        plausible = (
-            _REACH**2 * tau / (np.mean(np.abs(moves) ** 2, axis=2) + _LEAST_SLOPE**2 * tau) * (slopes < 1)
+        lengths = stage.band_means(np.abs(moves) ** 2, bands) + _LEAST_SLOPE**2 * tau
+        onsager = np.minimum(
+            slope / (1 - slope), np.maximum(_REACH**2 * tau / lengths * (slopes < 1), _SAFE_ONSAGER)
         )
-        onsager = np.minimum(slope / (1 - slope), np.maximum(plausible, _SAFE_ONSAGER))
-        anchor = x + (moves * onsager[..., None]).reshape(count, n)
-        variance = tau * onsager
+        anchor, variance = x + moves * stage.spread(onsager, n), tau * onsager
         self._change = (
             float(np.mean(energy(anchor - stage.anchor) / (n * variance.mean(axis=1) + TINY))) ** 0.5
         )
@@ -98,12 +106,12 @@ class MessagePassing:
         left_out = stage.receive(anchor, variance, stage.damping if self.iterations else 1.0)
         if stage.noise_var < _FALLING * noise_var:  # exact readings: the anchors settle long before the noise
             self._change = np.inf
-        self._keep(
-            Estimate(
-                x, r, tau, (tau * np.maximum(slopes, _LEAST_SLOPE)).mean(axis=1), left_out, stage.noise_var
-            )
-        )
+        if stage.is_exhausted:
+            self._change = 0.0
         self.iterations += 1
+        return Estimate(
+            x, r, tau, (tau * np.maximum(slopes, _LEAST_SLOPE)).mean(axis=1), left_out, stage.noise_var
+        )
 
     def _keep(self, new: Estimate) -> None:
         """Keep the latest estimate of each signal, unless a finite-size swing has made it clearly worse."""

@@ -5,6 +5,7 @@ from .blur import convolution
 from .coil_array import coils
 from .convert import as_operator, check_adjoint
 from .core import Operator
+from .coupling import coupled
 from .masked import sampling
 from .transforms import dct, fourier, geometric, hadamard, t_orthogonal, with_spectrum
 
@@ -15,6 +16,7 @@ __all__ = [
     "check_adjoint",
     "coils",
     "convolution",
+    "coupled",
     "dct",
     "fourier",
     "geometric",

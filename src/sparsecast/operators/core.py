@@ -45,6 +45,8 @@ class Operator(LinearOperator):
     normal_gram: Gram | None = None
     #: True where the signal may be other than 0, if the operator knows that it is 0 elsewhere.
     support: np.ndarray | None = None
+    #: The blocks and their variances, if the operator is spatially coupled.
+    coupling: Any = None
     #: Whether single-precision input is processed in single precision.
     keeps_precision = True
     #: False where A Aᴴ is known to have no simple form, which spares the search for one.
@@ -377,7 +379,7 @@ class Scaled(Operator):
         super().__init__(inner.shape, inner.is_complex or isinstance(self.factor, complex), sides=inner.sides)
         self.keeps_precision, self._power = inner.keeps_precision, abs(self.factor) ** 2
         self.normal_gram = inner.normal_gram and inner.normal_gram.scaled(self._power)
-        self.support = inner.support
+        self.support, self.coupling = inner.support, inner.coupling and inner.coupling.scaled(self._power)
 
     def forward(self, x: Array) -> Array:
         return self.inner.forward(x) * self.factor

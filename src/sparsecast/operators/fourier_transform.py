@@ -11,10 +11,12 @@ import numpy as np
 import scipy.fft
 
 from ..arrays import Array, cast, is_complex, is_single, like, namespace, to_numpy
+from .chirp import Chirp, convenient_length, is_awkward
 from .core import by_parts
 from .pieces import Transform
 
 _SHORTEST_GRID = 2**13  # below it, a second round costs more than it saves
+_SHORTEST_CHIRP = 2**12
 
 
 class _OnGrid(Transform):
@@ -23,6 +25,20 @@ class _OnGrid(Transform):
         self.height = int(heights[n % heights == 0][-1])
         self.width = n // self.height
         super().__init__((n if complex_ else 2 * self.height * (self.width // 2 + 1), n), complex_)
+        self._chirp: Chirp | None = None
+        if self.width >= _SHORTEST_CHIRP and is_awkward(self.width):
+            count = self.width if complex_ else self.width // 2 + 1
+            self._chirp = Chirp(self.width, count, Fourier(convenient_length(self.width + count - 1)))
+
+    def _across(self, name: str, values: Array, **options: Any) -> Array:
+        """The transform of this name along the grid's rows."""
+        if self._chirp is None or not isinstance(values, np.ndarray):
+            return _fft(name, values, -1, **options)
+        if name == "irfft":  # which counts most columns twice
+            doubled = 2 * values
+            doubled[..., :: self.width // 2 if self.width % 2 == 0 else self.width] /= 2
+            return np.ascontiguousarray(self._chirp.backward(doubled).real)
+        return self._chirp.backward(values) if name == "ifft" else self._chirp.forward(values)
 
     def inputs(self, entries: np.ndarray) -> np.ndarray:
         columns, rows = np.divmod(entries, self.height)
@@ -37,7 +53,7 @@ class Fourier(_OnGrid):
         self._twiddles = _turns(np.outer(np.arange(self.height), np.arange(self.width)) / n)
 
     def forward(self, x: Array) -> Array:
-        values = _fft("fft", self._gridded(x), -1)
+        values = self._across("fft", self._gridded(x))
         if self.height > 1:
             values *= self.table("twiddles", self._twiddles, x)
             values = _fft("fft", values, -2, overwrite_x=True)
@@ -48,7 +64,7 @@ class Fourier(_OnGrid):
         if self.height > 1:
             values = _fft("ifft", values, -2)
             values *= xp.conj(self.table("twiddles", self._twiddles, y))
-        return xp.reshape(_fft("ifft", values, -1, overwrite_x=self.height > 1), y.shape)
+        return xp.reshape(self._across("ifft", values, overwrite_x=self.height > 1), y.shape)
 
     def _gridded(self, x: Array) -> Array:
         values = cast(x, single=is_single(x), to_complex=True)
@@ -81,7 +97,7 @@ class Cosine(_OnGrid):
     def forward(self, x: Array) -> Array:
         if is_complex(x):
             return by_parts(self.forward, x)
-        values = _fft("rfft", to_numpy(x).reshape(-1, self.height, self.width), -1)
+        values = self._across("rfft", to_numpy(x).reshape(-1, self.height, self.width))
         values *= self.table("twiddles", self._twiddles, values)
         if self.height > 1:
             values = _fft("fft", values, -2, overwrite_x=True)
@@ -99,7 +115,7 @@ class Cosine(_OnGrid):
         if self.height > 1:
             values = _fft("ifft", values, -2, overwrite_x=True)
         values *= self.table("back twiddles", self._back_twiddles, values)
-        return like(_fft("irfft", values, -1, n=self.width).reshape(*y.shape[:-1], -1), y)
+        return like(self._across("irfft", values, n=self.width).reshape(*y.shape[:-1], -1), y)
 
 
 def _turns(shares: np.ndarray) -> np.ndarray:

@@ -3,12 +3,26 @@
 from typing import Any
 
 from .base import Penalty, ThresholdRule
+from .concave import MCP, SCAD, Lp
 from .elastic_net import L1, L2, ElasticNet
 from .groups import GroupL1
 from .l0 import L0
 from .total_variation import TV
 
-__all__ = ["L0", "L1", "L2", "TV", "ElasticNet", "GroupL1", "Penalty", "ThresholdRule", "as_penalty"]
+__all__ = [
+    "L0",
+    "L1",
+    "L2",
+    "MCP",
+    "SCAD",
+    "TV",
+    "Lp",
+    "ElasticNet",
+    "GroupL1",
+    "Penalty",
+    "ThresholdRule",
+    "as_penalty",
+]
 
 _BY_NAME: dict[str, Any] = {"l1": L1, "l2": L2, "l0": L0, "tv": TV}
 

@@ -41,6 +41,8 @@ class Penalty:
     joins_columns = False
     #: Whether c is a weighted count of the non-zeros, so that a search over supports can minimise it.
     counts_nonzeros = False
+    #: Whether c is one of the built-in costs between l1 and l0.
+    is_concave = False
     #: Whether c is a norm, so that `removed` is a projection onto the dual ball.
     is_norm = False
     #: Whether `prox` works in single precision when its arguments are.
@@ -63,6 +65,18 @@ class Penalty:
     def threshold_rule(self, step: Array) -> ThresholdRule | None:
         """Optional: `prox` as a threshold rule, for which the theory has closed forms."""
         return None
+
+    def kinks(self, step: Array) -> Array | None:
+        """Optional: the sizes at which `prox` bends or jumps, along a new last axis, for the theory."""
+        return None
+
+    def at(self, lam: Any) -> Self:
+        """The cost c for this λ, where λ sets its shape as well as its weight."""
+        return self
+
+    def for_scale(self, scale: float) -> Self:
+        """The same cost, for a problem whose objective and λ have been divided by `scale`."""
+        return self
 
     def __add__(self, other: Penalty) -> Penalty:
         from .combinations import Sum
@@ -171,7 +185,8 @@ class Penalty:
 
     def __repr__(self) -> str:
         defaults = {"weights": None, "nonnegative": False, "basis": None, "invariant": False, "groups": None}
-        shown = {name: value for name, value in vars(self).items() if value is not defaults.get(name, ...)}
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        shown = {name: value for name, value in public.items() if value is not defaults.get(name, ...)}
         with np.printoptions(threshold=8, precision=4):
             return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in shown.items())})"
 

@@ -9,7 +9,8 @@ import numpy as np
 from .. import checks
 from ..penalties import L0, Penalty
 from ..readouts import Bits, Poisson, Quantiser, as_readout
-from ..signals import Blocks, Empirical, Signal
+from ..signals import Blocks, Empirical, Signal, Sparse
+from ..theory.groups import in_groups
 from ..theory.predict import as_estimator, noise_variance, require_sign_in_reach, with_defaults
 
 MAX_LENGTH = 2**24
@@ -146,6 +147,14 @@ def checked_brief(
         raise ValueError("only recover takes a readout, so leave estimator out")
     if isinstance(penalty, L0):
         raise ValueError("estimator is l0, whose theory is no promise about any solver; use 'recover'")
+    if penalty is not None and penalty.is_concave:
+        raise ValueError(
+            f"estimator is {penalty!r}, which starts from what recover finds; plan for 'recover'"
+        )
+    if penalty is not None and not penalty.separable:
+        in_groups(signal, penalty)
+        if not isinstance(signal, Sparse):
+            raise ValueError(f"estimator is {penalty!r}, which is planned for Sparse signals only")
     if getattr(signal, "basis_was_given", False):
         require_sign_in_reach(signal, penalty)
     if penalty is not None and penalty.weights is not None and penalty.weights.size != signal.block_count:

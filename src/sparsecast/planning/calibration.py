@@ -93,9 +93,12 @@ class Calibration:
         is_alike = (
             self.brief.example_count == 1 and self.count < _DRAWS_OF_FEW
         )  # then one draw finds the place
-        m, rise = self.estimate(start, stride, close, 1 if is_alike else None), _FIRST_RISE
-        if m is not None and is_alike:
-            m = self._raised(m, rise)
+        m = self.estimate(start, stride, close, 1 if is_alike else None)
+        return self.verified(self._raised(m, _FIRST_RISE) if m is not None and is_alike else m)
+
+    def verified(self, m: int | None) -> int | None:
+        """This count, or the first above it that is seen to meet the target."""
+        rise = _FIRST_RISE
         while m is not None and self.level_db(m) > self.brief.goal_db:
             m, rise = self._raised(m, rise) if m < self.brief.most_count else None, 1.5 * rise
         return m

@@ -120,4 +120,6 @@ def _candidate(brief: Brief, signal: Signal, family: Family, weighted: bool) -> 
     )
     if weighted:
         penalty = penalty.with_weights(thresholds / thresholds.mean())
+    if not penalty.separable:
+        draws = draws.in_groups(brief)
     return Candidate(brief, signal, family, penalty, draws, bearable)

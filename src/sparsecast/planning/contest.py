@@ -19,6 +19,7 @@ from .alternative import Alternative
 from .brief import Brief
 from .calibration import Calibration
 from .candidates import Candidate, contenders
+from .coupling import coupled_count, coupled_draft
 from .design import Design
 from .drafts import in_words, random_draft
 from .finite_size import mean_prediction
@@ -152,7 +153,17 @@ class Contest:
             few = max(2, trials.count // (2 * _SCREENED))
             rough = trials.estimate(_RECOVER_SAVES * (least or self.brief.n), *_ROUGH, few) or self.brief.n
             entries.append(_Entry(trials, trials.fewest(rough, *_STEEP)))
-        return entries
+        return entries + self._coupled()
+
+    def _coupled(self) -> list[_Entry]:
+        """Only `recover` gains from coupling. For another estimator it is shown, at the theory's count."""
+        if not (count := coupled_count(self.brief)):
+            return []
+        trials, may_win = (
+            Calibration(self.brief, partial(coupled_draft, self.brief)),
+            self.brief.penalty is None,
+        )
+        return [_Entry(trials, trials.verified(count) if may_win else count, may_win=may_win)]
 
     def _searched(self, structured: Structured, naive: Calibration) -> list[_Entry]:
         """A few draws show each kind's lead over the naive design, and so its count. The best is searched."""

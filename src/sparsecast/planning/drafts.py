@@ -5,7 +5,7 @@ from typing import Any
 
 from ..arrays import Seed
 from ..ensembles import Ensemble
-from ..penalties import L1, L2, Penalty
+from ..penalties import L1, L2, GroupL1, Penalty
 from ..signals import Empirical
 from ..signals.tabulated import Tabulated
 from .brief import Brief
@@ -70,5 +70,5 @@ def random_draft(candidate: Candidate, m: int, rng: Seed) -> Design:
 def in_words(penalty: Penalty | None) -> str:
     if penalty is None:
         return "recover"
-    name = {L1: "l1", L2: "l2"}.get(type(penalty), type(penalty).__name__)
+    name = {L1: "l1", L2: "l2", GroupL1: "group l1"}.get(type(penalty), type(penalty).__name__)
     return "weighted " * (penalty.weights is not None) + "non-negative " * penalty.nonnegative + name

@@ -8,6 +8,7 @@ error by that of the numerator.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,7 +17,7 @@ from ..arrays import Array, probe_rng
 from ..ensembles import Ensemble, Gaussian
 from ..experiments.trials import levels_db
 from ..penalties import L1, ElasticNet, Penalty
-from ..signals import Signal
+from ..signals import Signal, Sparse
 from ..signals.tabulated import Tabulated
 from ..theory import Prediction, predict
 from .brief import Brief
@@ -38,8 +39,8 @@ Family = Callable[[Array], Ensemble]
 class Draws:
     """Signals, and standard normal numbers that stand for their matrices and noise. Every m reuses them."""
 
-    signals: Tabulated
-    pooled: Tabulated
+    signals: Any
+    pooled: Any
     normals: np.ndarray
 
     @classmethod
@@ -54,6 +55,16 @@ class Draws:
         signals = Tabulated.draws_of(signal, brief.n, count, rng, bins=(ratio, finest), signed=signed)
         normals = rng.permuted(np.tile(ndtri((np.arange(count) + 0.5) / count), (3, 1)), axis=1)
         return cls(signals, signals.pooled(), normals)
+
+    def in_groups(self, brief: Brief) -> Draws:
+        """For an estimator of groups, draws that differ in their count of non-zero groups."""
+        signal, count = brief.signal, self.normals.shape[1]
+        assert isinstance(signal, Sparse)
+        groups = signal.group_count(brief.n)
+        densities = probe_rng().binomial(groups, signal.density, count) / groups
+        return replace(
+            self, signals=Sparse(densities, complex=signal.complex, group=signal.group), pooled=signal
+        )
 
     def first(self, count: int) -> Draws:
         return replace(self, signals=self.signals.select(slice(count)), normals=self.normals[:, :count])

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Seed
 from ..operators import Operator, transforms
 from ..operators.core import Product, Scaled, Selection
+from ..operators.coupling import CoupledTransform, coupled
 from ..operators.masked import by_mask
 from ..operators.pieces import Diagonal, Masks, SideBySide
 from ..operators.transforms import Subsampled
@@ -26,7 +27,8 @@ class Schedule:
     zeros. Reading i adds up `flips[t, i]` times entry `rows[t, i]` of each vector's transform. A row may
     come more than once, or be `DARK`.
 
-    With `sides`, the signal goes in as it is, and `rows` are flat indices into a mask of that shape.
+    With `sides`, the signal goes in as it is, and `rows` are flat indices into a mask of that shape. The
+    transform "coupled" has the tables of `CoupledTransform`.
     """
 
     transform: str
@@ -60,6 +62,14 @@ class Schedule:
         return cls(
             transform, parts[0].length, masks, rows[:, order], flips[:, order], signs, places, shuffled
         )._with_darks(darks)
+
+    @classmethod
+    def coupled(cls, n: int, m: int, rng: Seed) -> Schedule:
+        """The tables of `operators.coupled`, in a random order."""
+        rng = np.random.default_rng(rng)
+        own = coupled(n, m, rng=rng)
+        rows = rng.permutation(own.rows)[None]
+        return cls("coupled", own.signs.size, False, rows, np.ones((1, m)), own.signs, own.places[None], True)
 
     @classmethod
     def on_grid(
@@ -106,6 +116,8 @@ class Schedule:
         if self.sides is not None and self.density is not None:
             return self.on_grid(self.transform, self.sides, self.density, *manner)
         blocks, m = self.rows.shape
+        if self.transform == "coupled":
+            return self.coupled(self.places.size, m, rng)
         return self.scrambled(self.transform, self.signs.size, m - self.darks, blocks, *manner)
 
     def operator(self, gain: float) -> Operator:
@@ -129,6 +141,8 @@ class Schedule:
         return mask.reshape(self.sides or self.length)
 
     def _scrambled(self) -> Operator:
+        if self.transform == "coupled":
+            return CoupledTransform(self.rows[0], self.signs, self.places[0])
         parts: list[Operator] = [
             Subsampled(self.transform, self.length, rows, signs, places, flips)
             for rows, flips, signs, places in zip(self.rows, self.flips, self.signs, self.places, strict=True)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..ensembles import Ensemble, Gaussian, RowOrthogonal, TOrthogonal
+from ..ensembles import Coupled, Ensemble, Gaussian, RowOrthogonal, TOrthogonal
 from ..ensembles.multilevel import Multilevel
 from ..ensembles.truncated import Truncated
 from ..experiments import Simulation
 from ..files.atomic import PathLike, load_archive, save_archive
-from ..penalties import L1, L2, ElasticNet, Penalty
+from ..penalties import L1, L2, ElasticNet, GroupL1, Penalty
 from ..readouts import Poisson, Quantiser
-from ..signals import Mixture
+from ..signals import Mixture, Sparse
 from ..signals.tabulated import Tabulated
 from ..theory import predict
 from .alternative import Alternative
@@ -29,14 +29,16 @@ _PLAIN = (
 _PRIVATE = ("seed", "gain", "has_offset")
 _SCHEDULE = ("transform", "length", "masks", "shuffled", "sides")
 _LAW = ("weights", "means", "variances")
-_ENSEMBLES = {kind.__name__: kind for kind in (Gaussian, RowOrthogonal, TOrthogonal, Truncated, Multilevel)}
+_ENSEMBLES = {
+    kind.__name__: kind for kind in (Gaussian, RowOrthogonal, TOrthogonal, Truncated, Multilevel, Coupled)
+}
 _DIGITS = 4  # of a cell's density, which only describes the design
 
 
 def write(path: PathLike, fields: dict[str, Any]) -> None:
     penalty, schedule, signal, prediction = map(fields.get, ("penalty", "schedule", "_signal", "prediction"))
     assert schedule and signal and prediction
-    if penalty is not None and type(penalty) not in (L1, L2, ElasticNet):
+    if penalty is not None and type(penalty) not in (L1, L2, ElasticNet, GroupL1):
         raise ValueError(
             f"the design's penalty is your own {type(penalty).__name__}, which a file cannot hold"
         )
@@ -53,7 +55,9 @@ def write(path: PathLike, fields: dict[str, Any]) -> None:
     arrays = {name: getattr(schedule, name) for name in (*TABLES, "density")} | {"layout": signal.layout}
     for block, law in enumerate(signal.laws):
         arrays[f"law_{block}"] = np.stack([getattr(law, name) for name in _LAW])
-    if penalty is not None:
+    if isinstance(penalty, GroupL1):
+        facts["penalty"] = {"groups": penalty.groups}
+    elif penalty is not None:
         facts["penalty"] = {"l1_ratio": penalty.l1_ratio, "nonnegative": penalty.nonnegative}
         arrays["weights"] = penalty.weights
     if isinstance(readout := fields["readout"], Quantiser):
@@ -88,7 +92,8 @@ def _fields(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, A
         if weights is not None:
             weights = weights[np.unique(layout, return_index=True)[1] * weights.size // layout.size]
         at_rate = ensemble.replace(rate=facts["prediction"].pop("rate"))
-        prediction = predict(signal, at_rate, estimator=penalty.with_weights(weights), **facts["prediction"])
+        model = signal if penalty.separable else _in_groups(signal, facts["penalty"]["groups"])
+        prediction = predict(model, at_rate, estimator=penalty.with_weights(weights), **facts["prediction"])
     schedule = facts["schedule"] | {name: arrays[name] for name in TABLES}
     if schedule.get("sides"):
         schedule |= {"sides": tuple(schedule["sides"]), "density": arrays["density"]}
@@ -126,7 +131,14 @@ def _ensemble(kind: str, **parameters: Any) -> Ensemble:
     return _ENSEMBLES[kind](**parameters)
 
 
-def _penalty(l1_ratio: float, nonnegative: bool) -> Penalty:
+def _in_groups(signal: Tabulated, group: int) -> Sparse:
+    """Groups are planned for non-zeros of power 1."""
+    return Sparse(signal.power, complex=signal.complex, group=group)
+
+
+def _penalty(l1_ratio: float = 1.0, nonnegative: bool = False, groups: int | None = None) -> Penalty:
+    if groups is not None:
+        return GroupL1(groups)
     if l1_ratio in (0, 1):
         return (L1 if l1_ratio else L2)(nonnegative=nonnegative)
     return ElasticNet(l1_ratio, nonnegative=nonnegative)

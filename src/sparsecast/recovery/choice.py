@@ -36,7 +36,7 @@ def choose(task: Task, priors: list[Prior]) -> Answer:
     answer = among_denoisers(task, priors)
     if lines and (candidates := _near_lines(answer)):
         answer = _better(answer, _of_lines(task, lines, candidates))
-    return _finished(_together(answer, priors) if len(task.readings) > 1 else answer)
+    return _finished(_together(answer, priors))
 
 
 def unraced(task: Task, prior: Prior) -> Answer:

@@ -149,12 +149,12 @@ def _spread(answer: Answer, mse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Nearly all of a sparse signal's error lies in its few large entries, and the debiased estimate is as
         # likely to cover those. Where the readings miss an entry, it may be as large as any other.
         estimate = leader.estimate()
-        tau = estimate.tau * (mse / (estimate.mse + TINY))[:, None]
+        tau = leader.tau * (mse / (estimate.mse + TINY))[:, None]
         largest = (
             np.abs(x - np.median(x.real, axis=1, keepdims=True)).max(axis=1, keepdims=True) ** 2
             + mse[:, None]
         )
-        seen = largest / (largest + np.maximum(tau, estimate.tau) + TINY)
+        seen = largest / (largest + np.maximum(tau, leader.tau) + TINY)
         return x + seen * (estimate.r - x), np.sqrt(tau * seen) + np.zeros(x.shape)
     stack, window = x.reshape(-1, *task.sides), (1, *[_ACTIVITY_REACH] * len(task.sides))
     activity = scipy.ndimage.uniform_filter(

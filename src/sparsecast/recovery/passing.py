@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import TINY
-from ..message_passing import DenseStage, Estimate, LinearStage, MessagePassing, SpectralStage
+from ..message_passing import AmpStage, DenseStage, Estimate, LinearStage, MessagePassing, SpectralStage
+from ..message_passing.amp import WAVE_EFFORT
 from .blend import LEAST_NOISE_SHARE, Blend
 from .held_out import HeldOut
 from .priors import Prior
@@ -50,6 +51,11 @@ class Passing:
             if _has_alike_columns(stage.matrix):
                 directions, self.effort = stage.start_sparse(), _AFTER_SPARSE_START
                 self._start = copy(stage) if has_spare_readings(stage.freedom, directions) else None
+        elif task.operator.coupling is not None:
+            stage, self.effort = (
+                AmpStage(task.operator, task.readings, task.noise_var, start=start),
+                WAVE_EFFORT,
+            )
         else:
             stage = SpectralStage(task.resolvent, task.readings, task.noise_var, start=start)
         return MessagePassing(stage, self.prior.denoiser(task))
@@ -71,6 +77,11 @@ class Passing:
     @property
     def left_out(self) -> np.ndarray:
         return self.estimate().left_out
+
+    @property
+    def tau(self) -> np.ndarray:
+        """The effective noise, as a column or for each entry."""
+        return self._run.stage.spread(self.estimate().tau, self.task.operator.shape[1])
 
     @property
     def noise_var(self) -> float:

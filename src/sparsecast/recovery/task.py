@@ -127,6 +127,8 @@ class Task:
 
     def mixing_fault(self, synthesis: Operator | None) -> str | None:
         """Why the operator's spectrum does not describe how it acts on this basis, or None if it does."""
+        if self.operator.coupling is not None:  # which has a linear stage of its own
+            return None if synthesis is None else "it is spatially coupled, which suits sparse entries only"
         if self.local_gains is not None:  # the test alone would take longer than annealing does
             return "its gain follows the density of k-space"
         if id(synthesis) not in self._faults:

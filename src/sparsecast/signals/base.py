@@ -14,6 +14,10 @@ class Signal:
     """A law for signals. Its entries fall into blocks, and within a block they are alike."""
 
     complex = False
+    #: So many entries in a row are zero or not together.
+    group = 1
+    #: Whether the non-zeros are Gaussian, of mean 0.
+    is_gaussian = False
     #: Mean squared modulus of one entry.
     power: Array
     #: The block of each of a number of equal stretches that make up the signal's coefficients.
@@ -29,6 +33,11 @@ class Signal:
     def draw(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """`count` signals, as rows."""
         raise NotImplementedError
+
+    def draw_coefficients(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The same in the basis that they are sparse in."""
+        signals = self.draw(n, count, rng)
+        return signals if self.synthesis is None else self.synthesis.backward(signals)
 
     def mixture(self, stretches: np.ndarray, *, complex_: bool, smooth: bool) -> Mixture:
         """The law of a coefficient in the given stretches, which all lie in one block.

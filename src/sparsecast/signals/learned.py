@@ -12,7 +12,7 @@ _NARROWEST = 4.0
 _DENSEST_BAND = 0.9  # a strong band is not sparse
 _PSEUDO_COUNT = 0.05  # keeps an unused component alive
 _SHARED_COUNT = 20.0  # a signal's own fit is drawn to the shape of its batch's, as if by this many entries
-_REFITS = 2
+_REFITS, _FIRST_CALLS = 2, 30  # after so many calls the prior has settled, and one refit a call keeps up
 
 
 class LearnedPrior:
@@ -29,13 +29,15 @@ class LearnedPrior:
         self.rate, self.density, self.bands, self.baseline = rate, _FIRST_DENSITY * rate, bands, baseline
         #: Its fields are shaped (component, row, band).
         self.mixture: Mixture | None = None
+        self._calls = 0
 
     def __call__(self, r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean of each entry and its slope."""
         # Entries that the readings miss have endless noise, and say nothing of the prior.
         noise = np.quantile(tau, self.rate / 2, axis=1, keepdims=True)
         learns_means = self.bands is None and np.isrealobj(r)
-        for _ in range(_REFITS):
+        self._calls += 1
+        for _ in range(_REFITS if self._calls <= _FIRST_CALLS else 1):
             baseline = 0 if self.baseline is None else self.baseline
             prior = self.mixture or self._first_guess(r - baseline, noise, learns_means)
             spread = Mixture(*map(self._per_entry, (prior.weights, prior.means, prior.variances)))

@@ -38,9 +38,11 @@ class Mixture:
             *(part.reshape(-1, *[1] * ndim) for part in (self.weights, self.means, self.variances))
         )
 
-    def posterior(self, r: np.ndarray, noise: np.ndarray | float, complex_: bool = False) -> Posterior:
-        """The fields must broadcast against `r[None]`."""
-        half = 1.0 if complex_ else 0.5
+    def posterior(
+        self, r: np.ndarray, noise: np.ndarray | float, complex_: bool = False, group: int = 1
+    ) -> Posterior:
+        """The fields must broadcast against `r[None]`. For a `group`, r is its root mean square."""
+        half = group * (1.0 if complex_ else 0.5)
         total = self.variances + noise
         deviation = r - self.means
         with np.errstate(divide="ignore"):

@@ -1,7 +1,7 @@
-"""Sparse signals with independent entries."""
+"""Sparse signals with independent entries, or groups of them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,12 +17,14 @@ class Sparse(Signal):
 
     The non-zeros are standard normal, unless `nonzero` gives a frozen `scipy.stats` distribution or a list
     of equally likely values. With `complex`, each non-zero also has a uniformly random phase, and the
-    default law is the circular Gaussian of unit power.
+    default law is the circular Gaussian of unit power. With `group`, aligned runs of so many entries are zero or
+    not together.
     """
 
     layout = np.zeros(1, int)
 
-    def __init__(self, density: Any, nonzero: Any = None, *, complex: bool = False) -> None:
+    def __init__(self, density: Any, nonzero: Any = None, *, complex: bool = False, group: int = 1) -> None:
+        self.group, self.is_gaussian = checks.count("group", group), nonzero is None
         self.density = unwrap(np.array(checks.in_range("density", density, 0, 1)))
         self.nonzero = nonzero if nonzero is None or isinstance(nonzero, Law) else Law(nonzero)
         self.complex = bool(complex)
@@ -30,8 +32,20 @@ class Sparse(Signal):
         self.power = self.density * (1.0 if nodes is None else float(nodes.weights @ nodes.means**2))
 
     def draw(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        support = rng.random((count, n)) < checks.number("density", self.density, 0, 1)
-        return self.fill(support, rng)
+        support = rng.random((count, self.group_count(n))) < checks.number("density", self.density, 0, 1)
+        return self.fill(np.repeat(support, self.group, axis=1), rng)
+
+    def group_count(self, n: int) -> int:
+        if n % self.group:
+            raise ValueError(f"n is {n}; it must be a multiple of the signal's group of {self.group}")
+        return n // self.group
+
+    def at_size(self, n: int) -> Self:
+        self.group_count(n)
+        return self
+
+    def select(self, points: slice) -> Sparse:
+        return Sparse(self.density[points], self.nonzero, complex=self.complex, group=self.group)
 
     def fill(self, support: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Signals that are non-zero just where `support` is true."""
@@ -63,6 +77,7 @@ class Sparse(Signal):
 
     def __repr__(self) -> str:
         options = f", nonzero={self.nonzero}" * (self.nonzero is not None) + ", complex=True" * self.complex
+        options += f", group={self.group}" * (self.group > 1)
         return f"Sparse({brief(self.density)}{options})"
 
 
@@ -75,6 +90,9 @@ class Blocks(Signal):
             raise TypeError(f"blocks is {blocks!r}; it must be a list such as [Sparse(0.4), Sparse(0.0)]")
         if len({block.complex for block in self.blocks}) > 1:
             raise ValueError("blocks mixes real and complex signals; make them all one or the other")
+        if len({block.group for block in self.blocks}) > 1:
+            raise ValueError("blocks mixes sizes of group; give them all the same")
+        self.group, self.is_gaussian = self.blocks[0].group, all(own.is_gaussian for own in self.blocks)
         self.layout = np.arange(len(self.blocks))
         self.complex = self.blocks[0].complex
         self.density = sum(block.density for block in self.blocks) / len(self.blocks)

@@ -64,7 +64,7 @@ class Tabulated(Signal):
             else:
                 values, shares = _atoms(signal.mixture(own, complex_=signal.complex, smooth=False), signal)
                 law = histograms((values if signed else np.abs(values))[None], *bins, shares)
-                length = n * own.size // signal.layout.size
+                length = n * own.size // signal.layout.size // signal.group  # which vary together
                 weights = rng.multinomial(length, law.weights[:, 0] / law.weights.sum(), count).T / length
             laws.append(Mixture.points(law.means, weights))
         if isinstance(signal, Empirical):

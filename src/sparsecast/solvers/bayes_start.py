@@ -4,11 +4,14 @@ Bayesian message passing finds a sparse signal from fewer readings than any desc
 (Krzakala, Mézard, Sausset, Sun and Zdeborová, 2012).
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..arrays import TINY, Array, column, energy, like, to_numpy
 from ..message_passing import MessagePassing, SpectralStage
 from ..operators.mixing import mixing_fault
+from ..penalties import L1
 from ..signals.learned import LearnedPrior
 from .problem import Problem
 from .proximal_gradient import proximal_gradient
@@ -16,6 +19,7 @@ from .run import Run
 
 NAME = "Bayesian message passing"
 _ITERATIONS = 300  # next to the threshold it takes over a hundred
+_ROUGH = 1e-3  # a gap
 _SETTLED = 0.05  # a move, over the estimate's own error, that no longer changes which minimum is nearest
 
 
@@ -41,23 +45,45 @@ def thresholded(problem: Problem, mean: Array) -> Array:
 
 
 def descend_from_bayes(run: Run) -> None:
-    """The local minimum next to the posterior mean, or zero where that costs less."""
-    problem = run.problem
-    mean = None if run.is_warm or not _bends_down(problem) else posterior_mean(problem)
-    if mean is None:
+    """The local minimum next to the posterior mean, or zero where that costs less.
+
+    Where the matrix does not mix, a built-in cost starts from the LASSO instead.
+    """
+    rows = run.pending
+    problem = run.problem.select(rows)
+    if run.is_warm or not _bends_down(problem):
         return
-    start = thresholded(problem, like(mean, problem.readings))
+    if (mean := posterior_mean(problem)) is not None:
+        name, start = NAME, thresholded(problem, like(mean, problem.readings))
+    elif problem.penalty.is_concave:
+        name, start = "the LASSO", _convex_start(problem)
+    else:
+        return
     descent = Run(problem, run.tol, start, run.report)
     proximal_gradient(descent)
     at_zero = energy(problem.readings) / 2 + problem.lam * problem.penalty.total(problem.zeros())
     x = descent.x * column((descent.objective < at_zero).astype(float), start)
-    run.submit(f"{NAME}, then proximal gradient", run.pending, x, descent.iterations)
+    run.submit(f"{name}, then proximal gradient", rows, x, descent.iterations)
+
+
+def _convex_start(problem: Problem) -> Array:
+    """The LASSO whose threshold for a typical column is the same."""
+    from .dispatch import minimise
+
+    strength = problem.operator.mean_column_energy() + TINY
+    thresholds: Array = problem.penalty.kinks(problem.lam[:, None] / strength)
+    lasso = replace(
+        problem, penalty=L1(nonnegative=problem.penalty.nonnegative), lam=thresholds[:, 0, 0] * strength
+    )
+    return minimise(lasso, _ROUGH, is_brief=True).x
 
 
 def _bends_down(problem: Problem) -> bool:
     """Whether the cost's slope falls anywhere. A user's convex penalty need not say that it is one."""
     if problem.penalty.convex or problem.penalty.has_conjugate:
         return False
+    if problem.penalty.is_concave:
+        return True
     sizes = np.geomspace(1e-12, 1e12, 200)
     costs: Array = problem.penalty.with_weights(None).value(like(sizes[None], problem.readings))
     with np.errstate(invalid="ignore"):

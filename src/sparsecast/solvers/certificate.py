@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import TINY, Array, cast, column, energy, like, to_numpy
 from ..penalties.box import Box
+from ..penalties.concave import Folded
 from ..penalties.terms import Term
 from .free_directions import balance
 from .problem import Problem
@@ -167,6 +168,11 @@ def _fitted(term: Term, target: Array, proposed: np.ndarray | None) -> Array:
 
 def _stationarity(problem: Problem, x: Array, gradient: Array) -> np.ndarray:
     """With no dual to compare with: how far one proximal gradient step moves x, relative to the gradient."""
-    step = 1 / problem.workspace.largest_eigenvalue
-    moved = problem.penalty.prox(x + step * gradient, column(step * problem.lam, x)) - x
+    if isinstance(
+        problem.penalty, Folded
+    ):  # its slope is finite, so any short step has the same fixed points
+        step = np.minimum(_PROBING_STEP * (np.abs(x).max(axis=1) / problem.lam + (energy(x) == 0)), 0.5)
+    else:
+        step = np.full(problem.lam.size, 1 / problem.workspace.largest_eigenvalue)
+    moved = problem.penalty.prox(x + column(step, x) * gradient, column(step * problem.lam, x)) - x
     return np.sqrt(energy(moved) / (step**2 * energy(gradient) + 1e-12 * energy(x) + TINY))

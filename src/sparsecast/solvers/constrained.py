@@ -171,7 +171,7 @@ class _Search:
             self.best = outcome
 
     def _judged(self, x: Array, lam: float, residual: Array = None) -> Outcome:
-        problem, cost = self.problem, self.problem.penalty.total(x)
+        problem, cost = self.problem, self.problem.penalty.at(lam).total(x)
         excess = (
             _norm(self.target - problem.operator.forward(x) if residual is None else residual) - self.bound
         )

@@ -106,7 +106,9 @@ def pose(
     cost, is_analysis, factor = _laid_penalty(penalty, box, bounds is None, synthesis, grid)
     _require_a_method(cost, loss)
     model = None
-    if is_foreign(readings) and not (loss.is_squared and cost.separable and not cost.counts_nonzeros):
+    if is_foreign(readings) and not (
+        loss.is_squared and cost.separable and not (cost.counts_nonzeros or cost.is_concave)
+    ):
         model, readings = readings, to_numpy(readings)
         operator = Matrix(operator.toarray()) if operator.is_dense else operator
 

@@ -29,6 +29,7 @@ class Problem:
     _structure: tuple[list[Term], Term | None] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "penalty", self.penalty.at(self.lam[:, None]))
         object.__setattr__(self, "_structure", self.penalty.structure)
 
     @property

@@ -81,6 +81,15 @@ class Run:
             raise OutOfTimeError
         return verdict._replace(gap=gap)
 
+    def adopt(self, other: Run, rows: np.ndarray) -> None:
+        """Take over these signals from another run of the same problem, which has judged them."""
+        self.x = put_rows(self.x, rows, take_rows(other.x, rows))
+        self.dual = put_rows(self.dual, rows, take_rows(other.dual, rows))
+        for name in ("objective", "gap", "conjugate", "infeasibility"):
+            getattr(self, name)[rows] = getattr(other, name)[rows]
+        self.iterations += other.iterations
+        self.methods += other.methods * bool(rows.size)
+
 
 class Method(NamedTuple):
     """A way to improve a run, and the problems that it is meant for."""

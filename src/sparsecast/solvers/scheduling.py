@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array, is_foreign, take_rows
+from ..losses.misfit import Misfit
 from ..parallel import as_worker, one_blas_thread, thread_map
+from ..penalties import L0
+from ..penalties.concave import Folded
 from .constrained import constrained
 from .dispatch import minimise
 from .free_directions import recentred
@@ -57,6 +60,12 @@ def _alone(
         from .subset_search import fewest_nonzeros
 
         return fewest_nonzeros(problem, residual, tol, start, report), None
+    if problem.penalty.is_concave and not (problem.lam[0] or residual):
+        # An exact fit with independent columns is a local minimum of every such cost, so the sparsest is sought.
+        count = replace(problem, penalty=L0(nonnegative=problem.penalty.nonnegative), misfit=Misfit())
+        outcome = _alone(count, 0.0, tol, start.x if isinstance(start, Run) else start, report)[0]
+        is_folded = isinstance(problem.penalty, Folded)  # then the count is its limit, but for a factor
+        return outcome if is_folded else replace(outcome, objective=problem.penalty.total(outcome.x)), None
     centred, offset = recentred(problem)
     if start is not None and not isinstance(start, Run):
         start = start - offset

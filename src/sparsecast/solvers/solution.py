@@ -24,7 +24,7 @@ class Solution:
     """Whether the gap proves every objective to be within the tolerance of the least possible."""
     iterations: int
     method: str
-    """The methods that ran, in order. For a penalty that is not convex it says "local optimum"."""
+    """The methods that ran, in order. For a penalty that is not convex it says "a stationary point"."""
     coefficients: Array
     """What the penalty was applied to: `x` itself, unless there was a basis."""
     penalty: Any = None

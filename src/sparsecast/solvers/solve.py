@@ -160,7 +160,8 @@ def solve_posed(
             outcome.infeasibility,
         )
     )
-    method = ", then ".join(outcome.methods) + " (local optimum)" * (not (has_dual or problem.penalty.convex))
+    caveat = " (a stationary point, and at best a local optimum)" * (not (has_dual or problem.penalty.convex))
+    method = ", then ".join(outcome.methods) + caveat
     signals, coefficients = posed.signals(outcome.x)
     x = as_columns(signals)
     solution = Solution(

@@ -19,6 +19,7 @@ from . import newton
 from .quadrature import NODES_PER_COMPONENT
 from .scalar import ScalarChannel
 from .source import Source
+from .waves import travelled
 
 #: A state is a fixed point if both stages together change it by less than this, relatively.
 VERIFIED = 1e-6
@@ -101,18 +102,24 @@ class Settings:
             1e-2 * smallest
         ) ** 2
 
+    @property
+    def shaping_lam(self) -> np.ndarray:
+        """λ as it sets a cost's shape: never quite 0."""
+        return self.lam + self._floors[0]
+
     def unpack(self, state: np.ndarray) -> tuple[Array, Array]:
         """The step and the effective noise of each channel."""
         values, channels = np.exp(state), self.source.channel_count
         return values[:channels], values[-channels:]
 
     def channel(self, state: np.ndarray) -> ScalarChannel:
-        return ScalarChannel(self.source, self.penalty, *self.unpack(state))
+        return ScalarChannel(self.source, self.penalty, *self.unpack(state), self.shaping_lam)
 
     def scalar_stage(self, state: np.ndarray) -> ScalarStage:
-        step, noise = self.unpack(state)
-        error, slope, _ = ScalarChannel(self.source, self.penalty, step, noise).basics
-        return ScalarStage(step, noise, self.source.per_channel(slope), self.source.per_channel(error))
+        error, slope, _ = self.channel(state).basics
+        return ScalarStage(
+            *self.unpack(state), self.source.per_channel(slope), self.source.per_channel(error)
+        )
 
     def advance(self, scalar: ScalarStage) -> np.ndarray:
         """The state that the linear stage answers with."""
@@ -158,7 +165,8 @@ class Settings:
         other penalty may have several, and gives the one of least error, or the one next to `guess`.
         """
         if self.penalty is None:
-            found = self.settle(self.start(1.0), _FIRST_ROOT)
+            start = travelled(self) if self.ensemble.is_shuffled else self.start(1.0)
+            found = self.settle(start, _FIRST_ROOT)
         elif self.penalty.convex or guess is not None:
             found = self.settle(self.start(0.1) if guess is None else guess, _ONE_ROOT)
             missed = np.flatnonzero(np.isnan(found[-1]))

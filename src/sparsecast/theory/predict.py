@@ -17,6 +17,7 @@ from ..signals import Empirical, Signal
 from ..signals.tabulated import Tabulated
 from .bands import BandSettings
 from .fixed_point import FixedPoints, Settings
+from .groups import in_groups, is_regular
 from .prediction import Prediction
 from .reach import best_reached_lam, reached
 from .readout import predict_through, require_covered
@@ -50,8 +51,8 @@ def predict(
             or Fourier mask is predicted band by band, for an `Empirical` signal in wavelets.
         noise_var: The variance of one reading's noise, which may be 0. Give this or `snr_db`.
         snr_db: The mean power of one reading over the noise variance, in decibels.
-        estimator: `"l1"`, `"l2"`, `"l0"`, any separable `Penalty`, or `"bayes"`. The default is l1, or
-            with a readout Bayes.
+        estimator: `"l1"`, `"l2"`, `"l0"`, any separable `Penalty`, `GroupL1(size)`, or `"bayes"`. The default
+            is l1, or with a readout Bayes.
         lam: The weight of the penalty. None picks the one of least error, and 0 is the limit.
         readout: A `Quantiser`, `Bits`, `Poisson` or `"poisson"`. Any noise comes before a quantiser. For
             counts, an ensemble's patterns are shown as 0/1 masks.
@@ -77,7 +78,9 @@ def predict(
         ensemble, scale = ensemble_of(operator, signal)
     noise = noise_variance(noise_var, snr_db, signal.power * scale / ensemble.rate)
     weight = noise if penalty is None else checks.in_range("lam", 0 if lam is None else lam, 0)
-    settings, shape = flatten(signal, penalty, ensemble, weight / scale, noise / scale)
+    settings, shape = flatten(
+        signal, penalty and penalty.for_scale(scale), ensemble, weight / scale, noise / scale
+    )
     if readout is not None:
         return predict_through(readout, settings, shape, operator, scale)
     if lam is None and penalty is not None:
@@ -145,8 +148,11 @@ def as_estimator(estimator: Any, also: str = "'bayes'") -> Penalty | None:
     if isinstance(estimator, str) and estimator == "bayes":
         return None
     penalty = as_penalty(estimator, "estimator", also)
-    if not penalty.separable:
-        raise ValueError(f"estimator is {penalty!r}, which the theory does not cover: it is not separable")
+    if not (penalty.separable or is_regular(penalty)):
+        raise ValueError(
+            f"estimator is {penalty!r}, which the theory does not cover: it is not separable, nor GroupL1 with "
+            "one size of group and no options"
+        )
     return penalty
 
 
@@ -179,7 +185,13 @@ def flatten(
     channels: int | None = ensemble.blocks
     if isinstance(ensemble, Multilevel):
         kind, channels, signal = BandSettings, None, _by_band(signal, penalty, ensemble)
-    source = source_of(signal, penalty, channels, complex_, shape)
+    penalty, group = in_groups(signal, penalty)
+    source = replace(
+        source_of(signal, penalty, 1 if ensemble.is_shuffled else channels, complex_, shape), group=group
+    )
+    source = source.repeated(ensemble.blocks) if ensemble.is_shuffled else source
+    if group > 1 and complex_ != signal.complex:
+        raise NotCoveredError("through a complex matrix, the theory covers groups of complex entries only")
     ensemble = ensemble.replace(**{name: flat[name] for name in varying})
     return kind(source, penalty, ensemble, flat["lam"], flat["noise_var"], source.amplitude), shape
 

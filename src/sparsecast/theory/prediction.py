@@ -13,6 +13,7 @@ from ..penalties import L1
 from .fixed_point import EXACT, VERIFIED, Settings
 from .scalar import ScalarChannel
 from .stability import replicon_growth
+from .trajectory import steps_over_noise, trajectory
 from .tuning import block_lams
 
 
@@ -174,6 +175,31 @@ class Prediction:
             part = settings.select(rivals)
             wins[rivals] = information(part, state[:, rivals]) < information(part, self._state[:, rivals])
         return self._shaped(np.where(wins, error, np.ravel(self.mse)))
+
+    @cached_property
+    def trajectory(self) -> np.ndarray:
+        """Message passing's error along a last axis: the signal's power, and then after each iteration.
+
+        It is that of approximate message passing for Gaussian and coupled matrices, and otherwise of its vector
+        form. A penalty's threshold keeps its ratio to the noise. It ends once the error has settled: at `mse`, unless
+        the cost is not convex and needs the Bayesian start that `solve` gives it.
+        """
+        with np.errstate(all="ignore"):
+            return self._shaped(
+                trajectory(self._settings, self._settings.penalty and self._step_ratios, self._levels)
+            )
+
+    @cached_property
+    def _step_ratios(self) -> np.ndarray:
+        return steps_over_noise(self._settings, self._state, np.ravel(self.mse) == 0)
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        return self._settings.shaping_lam / self._settings.unpack(self._state)[0].mean(axis=0)
+
+    def _step_at(self, noise: np.ndarray) -> np.ndarray:
+        """The penalty's step in that message passing, at one setting."""
+        return self._step_ratios.mean() * self._settings.step_for(np.sqrt(noise))
 
     @cached_property
     def _basics(self) -> np.ndarray:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import i0e, i1e
+from scipy.special import gammaln, i0e, i1e, xlogy
 
 from ..arrays import Array
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _BELL = np.array([-9, -6.5, -4.5, -3, -1.5, 0, 1.5, 3, 4.5, 6.5, 9])
+_FINE_BELL = np.linspace(-9, 9, 19)  # the Bayes estimator of a group switches sharply
 _NOISE_MULTIPLES = np.array([1, 2, 3, 3.75, 4.5, 5.25, 6, 7, 8, 10, 20, 100])
 _KINKS_PER_SIDE = 3
 #: Roughly how many nodes one component takes, for callers that budget memory.
@@ -45,12 +46,8 @@ def nodes(
         near_zero = np.sqrt(noise / (1 + complex_)) * _NOISE_MULTIPLES
         places += [near_zero] if complex_ or even else [near_zero, -near_zero]
     edges = [_BELL[_BELL >= 0] if even else _BELL, *((place - mean) / width for place in places)]
-    shape = np.broadcast_shapes(*(edge.shape[:-1] for edge in edges))
-    joined = np.concatenate([np.broadcast_to(edge, (*shape, edge.shape[-1])) for edge in edges], axis=-1)
-    joined = np.sort(np.clip(joined, np.maximum(-9, -mean / width) if complex_ else -9, 9), axis=-1)
-    half = np.diff(joined)[..., None] / 2
-    z = (joined[..., :-1, None] + half * (1 + _NODES)).reshape(*shape, -1)
-    weights = (half * _WEIGHTS).reshape(*shape, -1) * np.exp(-z * z / 2)
+    z, weights = _panels(edges, -mean / width if complex_ else -9)
+    weights *= np.exp(-z * z / 2)
     r = mean + width * z
     if not complex_:
         signal = mean + variance / total * width * z
@@ -68,6 +65,35 @@ def nodes(
         mean * (1 - misalignment) + variance / total * r,
         variance * noise / total + mean**2 * misalignment * (2 - misalignment),
         (width * z + mean * misalignment) / total,
+    )
+
+
+def radial_nodes(variance: Array, noise: Array, kinks: Array, dimension: int) -> Nodes:
+    """The same for the root mean square of so many real entries of mean 0, which follows a χ law."""
+    variance, noise = variance[..., None], noise[..., None]
+    total, spread = variance + noise, (2 * dimension) ** -0.5
+    places = [kinks, np.sqrt(noise) * (1 + spread * _NOISE_MULTIPLES)]
+    z, weights = _panels(
+        [_FINE_BELL, *((place / np.sqrt(total) - 1) / spread for place in places)], -1 / spread
+    )
+    size, half = np.maximum(1 + spread * z, 1e-300), dimension / 2
+    weights *= (
+        2
+        * spread
+        * np.exp(xlogy(half, half) - gammaln(half) + (dimension - 1) * np.log(size) - half * size**2)
+    )
+    r = size * np.sqrt(total)
+    return Nodes(r, weights, variance / total * r, variance * noise / total, r / total)
+
+
+def _panels(edges: list[Array], lowest: Array) -> tuple[Array, Array]:
+    """Gauss-Legendre nodes and weights between all the `edges`, within nine deviations."""
+    shape = np.broadcast_shapes(*(edge.shape[:-1] for edge in edges))
+    joined = np.concatenate([np.broadcast_to(edge, (*shape, edge.shape[-1])) for edge in edges], axis=-1)
+    joined = np.sort(np.clip(joined, np.maximum(-9, lowest), 9), axis=-1)
+    half = np.diff(joined)[..., None] / 2
+    return (joined[..., :-1, None] + half * (1 + _NODES)).reshape(*shape, -1), (half * _WEIGHTS).reshape(
+        *shape, -1
     )
 
 

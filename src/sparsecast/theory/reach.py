@@ -16,6 +16,9 @@ from .tuning import optimal_lam
 # keep close to the figure while the fixed point would be stable with the jump eased to a ramp of this slope.
 _RAMP = 4.0
 _MARGINAL = 1.01  # a convex cost at λ = 0 sits at a growth of 1, give or take the quadrature
+# MCP, SCAD and Lp kept within 1 dB of the figure up to these growths: where it is like the start's error, by
+# the factor below, and where it is not.
+_MILD, _ALIKE = (1.42, 1.12), 1.6
 _LEARNING_COST = 0.93  # of the rate: at the true prior's threshold, a learned one fails in many draws
 _NEAR = 2.0  # a start this much worse than the figure still lies in its basin
 _NEARLY_BEST = 2.5  # a figure this far above the start's is not the least over λ in any useful sense
@@ -23,26 +26,27 @@ _NEARLY_BEST = 2.5  # a figure this far above the start's is not the least over 
 
 def reached(settings: Settings, state: np.ndarray, mse: np.ndarray, is_only: np.ndarray) -> np.ndarray:
     """Whether `solve` reaches each fixed point. One that `is_only` needs no help from its start."""
-    verdict = _is_calm(settings, state)
-    doubtful = np.flatnonzero(verdict & ~is_only)
-    if doubtful.size:
-        verdict[doubtful] = _start_error(settings.select(doubtful)) <= _NEAR * mse[doubtful]
-    return verdict
+    start_error = _start_error(settings)
+    return _is_calm(settings, state, mse <= _ALIKE * start_error) & (is_only | (start_error <= _NEAR * mse))
 
 
 def best_reached_lam(settings: Settings) -> np.ndarray:
     """The λ of least error among those reached, or NaN if a λ that the theory misses may do far better."""
     start_error = _start_error(settings)
+    assert settings.penalty is not None
+    worst = np.where(settings.penalty.is_concave, np.inf, _NEARLY_BEST * start_error)
 
     def allowed(trial: Settings, state: np.ndarray, mse: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        close = (start_error[rows] <= _NEAR * mse) & (mse <= _NEARLY_BEST * start_error[rows])
-        return close & _is_calm(trial, state)
+        close = (start_error[rows] <= _NEAR * mse) & ~(mse > worst[rows])
+        return close & _is_calm(trial, state, mse <= _ALIKE * start_error[rows])
 
     return optimal_lam(settings, allowed)
 
 
-def _is_calm(settings: Settings, state: np.ndarray) -> np.ndarray:
-    return replicon_growth(settings, state, _RAMP) <= _MARGINAL
+def _is_calm(settings: Settings, state: np.ndarray, is_like_the_start: np.ndarray) -> np.ndarray:
+    assert settings.penalty is not None
+    most = np.where(is_like_the_start, *_MILD) if settings.penalty.is_concave else _MARGINAL
+    return replicon_growth(settings, state, _RAMP) <= most
 
 
 def _start_error(settings: Settings) -> np.ndarray:

@@ -20,14 +20,19 @@ class ScalarChannel:
     The map is the proximal map of `step` · `penalty` or, with no penalty, the posterior mean.
     """
 
-    def __init__(self, source: Source, penalty: Penalty | None, step: Array, noise: Array) -> None:
-        self.source, self.penalty = source, penalty
+    def __init__(
+        self, source: Source, penalty: Penalty | None, step: Array, noise: Array, lam: Array = 1.0
+    ) -> None:
+        self.source, self.penalty, self.lam = source, penalty, np.asarray(lam)
         self.step, self.noise = source.per_component(step), source.per_component(noise)
         self.means, self.variances = source.means[:, None, None], source.variances[:, None, None]
         self.rule = None if penalty is None else self._weighted(penalty, 3).threshold_rule(self.step)
 
     def _weighted(self, penalty: Penalty, ndim: int) -> Penalty:
-        weights = self.source.penalty_weights
+        weights, penalty = (
+            self.source.penalty_weights,
+            penalty.at(self.lam[..., None] if ndim > 3 else self.lam),
+        )
         return penalty if weights is None else penalty.with_weights(weights.reshape(-1, *[1] * (ndim - 1)))
 
     @cached_property
@@ -42,7 +47,7 @@ class ScalarChannel:
             error = nodes.mean((estimate - nodes.signal) ** 2 + nodes.uncertainty)
             # The slope of a constant is zero, so taking one away changes nothing but the rounding.
             anchor = (
-                0 if self.source.complex else self.apply(self.means[..., None] + 0 * self.noise[..., None])
+                0 if self.source.is_radial else self.apply(self.means[..., None] + 0 * self.noise[..., None])
             )
             return error, nodes.mean((estimate - anchor) * nodes.score), nodes.mean(estimate != 0)
         one_sided = self.penalty.nonnegative
@@ -72,13 +77,15 @@ class ScalarChannel:
                 masses[:, None, None, :, None],
                 *(part[own, None, None, None] for part in (self.means[..., 0], self.variances[..., 0])),
             )
-            parts.append(getattr(prior.posterior(r[own], noise[own], source.complex), field))
+            parts.append(getattr(prior.posterior(r[own], noise[own], source.complex, source.group), field))
         return np.concatenate(parts)
 
     @cached_property
     def kinks(self) -> Array:
-        if self.rule is not None:
-            return self.rule.threshold[..., None] * np.array([1.0] if self.source.complex else [1.0, -1.0])
+        known = self.penalty and self._weighted(self.penalty, 3).kinks(self.step)
+        if self.rule is not None or known is not None:
+            sizes = known if self.rule is None else self.rule.threshold[..., None]
+            return sizes if self.source.is_radial else np.concatenate([sizes, -sizes], axis=-1)
         if self.penalty is None:  # between two possible values, the posterior mean switches quickly
             atoms = np.unique(self.source.means[self.source.variances == 0])
             between = (atoms[1:] + atoms[:-1])[:8, None] / 2
@@ -91,6 +98,8 @@ class ScalarChannel:
 
     @cached_property
     def nodes(self) -> quadrature.Nodes:
+        if self.source.group > 1:
+            return quadrature.radial_nodes(self.variances, self.noise, self.kinks, self.source.dimension)
         even = self.penalty is None and not self.means.any()
         return quadrature.nodes(self.means, self.variances, self.noise, self.kinks, self.source.complex, even)
 
@@ -118,7 +127,7 @@ class ScalarChannel:
 
     def information(self) -> Array:
         """Twice the mutual information between x and r, for each real dimension."""
-        half = 1.0 if self.source.complex else 0.5
+        half = self.source.dimension / 2
         return -self.nodes.mean(self._posterior(self.nodes.r, "log_evidence")) / half - np.log(self.noise) - 1
 
     def squared_slope(self, steepest: float) -> Array:
@@ -131,10 +140,12 @@ class ScalarChannel:
             r, width = self.nodes.r, np.sqrt(self.noise)[..., None]
             nudge = 1e-6 * width + 1e-9 * np.abs(r)
             slopes = [(self.apply(r + nudge) - self.apply(r - nudge)) / (2 * nudge)]
-            if self.source.complex:  # the slope across r counts as much as that along it
+            if self.source.is_radial:
                 slopes.append(self.estimate / np.where(r == 0, 1, r))
-            smooth = self.nodes.mean(sum(slopes) / len(slopes))
-            squares = self.nodes.mean(sum(own * np.minimum(own, steepest) for own in slopes) / len(slopes))
+            # Of a modulus's directions, one lies along r and the others across it.
+            each = list(zip(slopes, (1 / self.source.dimension, 1 - 1 / self.source.dimension), strict=False))
+            smooth = self.nodes.mean(sum(own * share for own, share in each))
+            squares = self.nodes.mean(sum(own * np.minimum(own, steepest) * share for own, share in each))
             if self.penalty is None or self.penalty.convex:
                 return squares
             rise = self.apply(self.kinks * (1 + 1e-9)) - self.apply(self.kinks * (1 - 1e-9))

@@ -26,6 +26,18 @@ class Source:
     channels: np.ndarray
     blocks: np.ndarray
     complex: bool
+    #: How many entries the estimator takes together.
+    group: int = 1
+
+    @property
+    def dimension(self) -> int:
+        """How many real numbers that makes."""
+        return self.group * (1 + self.complex)
+
+    @property
+    def is_radial(self) -> bool:
+        """Whether the scalar map sees a modulus, and so only positive numbers."""
+        return self.dimension > 1
 
     @property
     def channel_count(self) -> int:
@@ -47,7 +59,7 @@ class Source:
     @property
     def has_closed_forms(self) -> bool:
         """Whether threshold rules have them. A complex signal of fixed modulus has none."""
-        return not (self.complex and self.means.any())
+        return self.group == 1 and not (self.complex and self.means.any())
 
     @property
     def amplitude(self) -> float:
@@ -58,6 +70,14 @@ class Source:
 
     def select(self, points: np.ndarray | slice) -> Source:
         return replace(self, masses=self.masses[:, points])
+
+    def repeated(self, count: int) -> Source:
+        """A source of one channel, as `count` alike."""
+        each = ("means", "variances", "penalty_weights", "cells", "blocks")
+        tiled = {name: np.tile(own, count) for name in each if (own := getattr(self, name)) is not None}
+        channels = np.repeat(np.arange(count), self.means.size)
+        tiled["cells"] += channels * (self.cells[-1] + 1)
+        return replace(self, masses=np.tile(self.masses, (count, 1)) / count, channels=channels, **tiled)
 
     def per_channel(self, values: np.ndarray) -> np.ndarray:
         """Means over each channel, of values shaped (component, variant, setting)."""

@@ -10,14 +10,16 @@ from ..arrays import Array, unwrap
 from ..ensembles import Ensemble, Gaussian
 from ..penalties import L0, Penalty
 from ..signals import Blocks, Signal, Sparse
-from .fixed_point import Settings
+from .fixed_point import EXACT, Settings
 from .predict import as_estimator, flatten
+from .waves import travelled
 
 _OPTIMAL = "bayes-optimal"
 # The logarithm of a noise that stands for none, over the power. Quadrature keeps fewer digits.
 _LOG_FAINTEST, _LOG_FAINTEST_BY_QUADRATURE = -54, -40
 _REFINEMENTS = 10  # each is four times finer, which ends near rounding at a smooth extreme
 _SECTIONS, _SECTION_ROUNDS = 16, 6  # the rate is then known to 16⁻⁶
+_WAVE_ROUNDS = 3  # a wave's threshold depends on its steps in the fourth place
 
 
 def critical_rate(
@@ -27,10 +29,11 @@ def critical_rate(
 
     Args:
         density_or_signal: A density, an array of them, or a signal.
-        estimator: A separable penalty; `"bayes"` for message passing with the true prior; or
+        estimator: A separable penalty or `GroupL1(size)`; `"bayes"` for message passing with the true prior,
+            from which `solve` starts for `MCP`, `SCAD` and `Lp`, so that they share its threshold; or
             `"bayes-optimal"` for what any method could reach, given unlimited time.
         ensemble: Its own rate is ignored. All rotationally invariant ensembles share one threshold, so only
-            `TOrthogonal` with a patterned signal changes the answer.
+            `Coupled`, or `TOrthogonal` with a patterned signal, changes the answer.
     """
     signal = density_or_signal if isinstance(density_or_signal, Signal) else Sparse(density_or_signal)
     if ensemble is not None and not isinstance(ensemble, Ensemble):
@@ -39,6 +42,11 @@ def critical_rate(
         )
     optimal = isinstance(estimator, str) and estimator == _OPTIMAL
     penalty = None if optimal else as_estimator(estimator)
+    if isinstance(signal, Sparse) and penalty is not None and (penalty.is_concave or not penalty.separable):
+        # A norm's threshold is the same for all laws, and `solve` starts a concave cost from message passing.
+        group = 1 if penalty.is_concave else signal.group
+        signal = Sparse(signal.density, complex=signal.complex, group=group)
+    penalty = None if penalty is not None and penalty.is_concave else penalty
     if ensemble is None or ensemble.blocks == 1:
         ensemble = Gaussian(1, complex=ensemble is not None and ensemble.complex)
     settings, shape = flatten(signal, penalty, ensemble.replace(rate=1.0), 0.0, 0.0)
@@ -74,7 +82,8 @@ def critical_density(
 
     def excess(fill: np.ndarray, rates: np.ndarray) -> np.ndarray:
         parts = [
-            Sparse(fill * block.density / densest, block.nonzero, complex=block.complex) for block in blocks
+            Sparse(fill * block.density / densest, block.nonzero, complex=block.complex, group=block.group)
+            for block in blocks
         ]
         signal = Blocks(parts) if len(parts) > 1 else parts[0]
         return critical_rate(signal, estimator=estimator, ensemble=ensemble) - rates
@@ -132,10 +141,15 @@ def _bisect_rate(settings: Settings) -> np.ndarray:
     """Exactness is a yes or a no, which gives a root finder nothing to follow."""
     low, high = np.zeros(settings.lam.size), np.ones(settings.lam.size)
     trials = settings.with_lam(np.zeros((low.size, _SECTIONS - 1)))
-    for _ in range(_SECTION_ROUNDS):
+    is_wave = settings.ensemble.is_shuffled and settings.penalty is None
+    for _ in range(_WAVE_ROUNDS if is_wave else _SECTION_ROUNDS):
         spacing = (high - low) / _SECTIONS
         rates = low[:, None] + spacing[:, None] * np.arange(1, _SECTIONS)
-        errors = replace(trials, ensemble=trials.ensemble.replace(rate=rates.ravel())).solve_with_limits().mse
-        low = low + spacing * (errors.reshape(rates.shape) != 0).sum(axis=1)
+        at_rates = replace(trials, ensemble=trials.ensemble.replace(rate=rates.ravel()))
+        if is_wave:
+            fails = travelled(at_rates).max(axis=0) > np.log(EXACT * settings.amplitude**2)
+        else:
+            fails = at_rates.solve_with_limits().mse != 0
+        low = low + spacing * fails.reshape(rates.shape).sum(axis=1)
         high = low + spacing
     return high

@@ -1,5 +1,6 @@
-"""Signals of a batch whose large coefficients lie in the same places."""
+"""Large coefficients that come together: at one place in all signals of a batch, or in runs within one."""
 
+from collections.abc import Callable
 from copy import copy
 from functools import partial
 
@@ -15,7 +16,8 @@ _FIRST_CHANCES = np.array([1e-3, 0.3, 0.99])  # of a large coefficient: at empty
 _CONTESTED = 0.05  # the first share of the places
 _SURE = 1e-6  # no chance is nearer to 0 or 1
 _BEYOND_CHANCE = 4.0  # deviations of the sizes' mean correlation
-_WORTHWHILE = 0.05  # the same correlation, below which nothing is gained
+_GROUP_SIZES, _AS_CORRELATED = range(2, 33), 0.8
+_WORTHWHILE = 0.1  # the same correlation, below which nothing is gained
 
 
 class SharedLaw(LearnedPrior):
@@ -59,19 +61,54 @@ def _joint_garrote(count: int, coefficients: np.ndarray, sigma: np.ndarray) -> n
     return (batches * gains).reshape(coefficients.shape)
 
 
+class _GroupLaw(LearnedPrior):
+    """The same for runs of `size` entries of each signal, whose places within a run stand for the rows."""
+
+    def __init__(self, size: int, rate: float, **_: object) -> None:
+        self._size, self._shared = size, SharedLaw(rate)
+
+    def __call__(self, r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, slopes = self._shared(*(own.reshape(-1, self._size).T for own in np.broadcast_arrays(r, tau)))
+        return x.T.reshape(r.shape), slopes.T.reshape(r.shape)
+
+
+def _group_garrote(size: int, entries: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    runs = entries.reshape(len(entries), -1, size).mT
+    shrunk = _joint_garrote(size, runs.reshape(-1, runs.shape[-1]), np.repeat(sigma, size))
+    return shrunk.reshape(runs.shape).mT.reshape(entries.shape)
+
+
 def sharing(prior: Prior, x: np.ndarray) -> list[Prior]:
-    """The joint form of a sparse prior, if the sizes in the estimates `x` rise and fall together."""
+    """The joint forms of a sparse prior, if the sizes in the estimates `x` rise and fall together."""
     if not (isinstance(prior, Spikes) and prior.is_learned):
         return []
     coefficients, bands = prior.coefficients(x - np.median(x.real, axis=1, keepdims=True))
     sizes, (count, n) = np.sqrt(np.abs(coefficients)), coefficients.shape
     sizes -= np.stack([np.bincount(bands, own) / np.bincount(bands) for own in sizes])[:, bands]
     sizes /= np.sqrt(np.mean(sizes**2, axis=1, keepdims=True)) + TINY
-    pairs = count * (count - 1)
-    correlation = (np.mean(sizes.sum(axis=0) ** 2) - count) / pairs
-    if not correlation > max(_BEYOND_CHANCE * (2 / (pairs * n)) ** 0.5, _WORTHWHILE):
-        return []
+    forms = []
+    if count > 1 and _correlation(sizes):
+        forms.append(_with(prior, "on a shared support", SharedLaw, partial(_joint_garrote, count)))
+    if type(prior) is Spikes and prior.bands is None:
+        runs = {size: _correlation(sizes.reshape(-1, size).T) for size in _GROUP_SIZES if n % size == 0}
+        if any(runs.values()):  # a group's divisors are as correlated, and its multiples half as much
+            size = max(size for size, own in runs.items() if own > _AS_CORRELATED * max(runs.values()))
+            forms.append(
+                _with(prior, f"in groups of {size}", partial(_GroupLaw, size), partial(_group_garrote, size))
+            )
+    return forms
+
+
+def _correlation(sizes: np.ndarray) -> float:
+    """The mean over pairs of rows, or 0 if it is slight or may be chance."""
+    (count, n), pairs = sizes.shape, len(sizes) * (len(sizes) - 1)
+    mean = float(np.mean(sizes.sum(axis=0) ** 2) - count * np.mean(sizes**2)) / pairs
+    return mean * (mean > max(_BEYOND_CHANCE * (2 / (pairs * n)) ** 0.5, _WORTHWHILE))
+
+
+def _with(
+    prior: Spikes, words: str, law: Callable[..., LearnedPrior], shrink: Callable[..., np.ndarray]
+) -> Prior:
     joint = copy(prior)
-    joint.description += ", on a shared support"
-    joint.law, joint.shrink = SharedLaw, partial(_joint_garrote, count)
-    return [joint]
+    joint.description, joint.law, joint.shrink = f"{prior.description}, {words}", law, shrink
+    return joint

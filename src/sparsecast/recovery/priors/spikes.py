@@ -30,7 +30,7 @@ class Spikes(Prior):
     def __init__(self, bands: np.ndarray | None = None) -> None:
         self.bands = bands
         #: What message passing learns of the coefficients, and how annealing shrinks rows of them.
-        self.law: type[LearnedPrior] = LearnedPrior
+        self.law: Callable[..., LearnedPrior] = LearnedPrior
         self.shrink: Callable[[np.ndarray, np.ndarray], np.ndarray] = garrote
 
     def coefficients(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

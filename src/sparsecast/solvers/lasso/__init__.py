@@ -1,11 +1,13 @@
-"""Fast paths for least squares with an elastic net or a group norm, which only they know by class."""
+"""Fast paths for least squares with an elastic net, a group norm, MCP or SCAD, which only they know by class."""
 
 import numpy as np
 
-from ...arrays import is_foreign
+from ...arrays import TINY, is_foreign
+from ...operators.centred import Centred
 from ...operators.columnwise import Columnwise
 from ...operators.transforms import Subsampled
 from ...penalties import ElasticNet
+from ...penalties.concave import Folded
 from ...penalties.groups import GroupNorm
 from ..problem import Problem
 from ..run import Method, lazy
@@ -18,6 +20,8 @@ _MAX_COLUMN_ENTRIES = 2**25  # up to this, the columns of a matrix-free operator
 _MAX_RIDGED_COLUMNS = 2000  # with a ridge the support, and so the homotopy's factor, may grow to all columns
 _QUICK_HOMOTOPY_ROWS = 2000  # up to here the homotopy is a quick way out of slow coordinate descent
 _FEW_CANDIDATES = 1 / 16  # of the columns
+_RUNS, _NEIGHBOURS, _SAMPLED_ROWS = 4, 8, 256  # of the cheap look at a matrix
+_MOST_OVERLAP = 3.0  # times a random matrix's mean squared correlation
 _SAMPLED_COLUMNS = 64  # in each of four runs
 
 
@@ -40,7 +44,8 @@ def _is_tiny(problem: Problem) -> bool:
 
 
 def _is_stored(problem: Problem) -> bool:
-    return problem.operator.matrix is not None and _is_real_net(problem) and not _is_ridge(problem)
+    is_stored = problem.operator.matrix is not None or isinstance(problem.operator, Centred)
+    return is_stored and _is_real_net(problem) and not _is_ridge(problem)
 
 
 def _is_sparse(problem: Problem) -> bool:
@@ -50,7 +55,27 @@ def _is_sparse(problem: Problem) -> bool:
 def _suits_amp(problem: Problem) -> bool:
     if not (problem.operator.is_dense and _is_stored(problem) and net(problem).l1_ratio) or _is_tiny(problem):
         return False
-    return problem.lam.size > 1 or not _has_few_candidates(problem)
+    return _looks_random(problem) and (problem.lam.size > 1 or not _has_few_candidates(problem))
+
+
+def _suits_folded_amp(problem: Problem) -> bool:
+    is_dense = problem.operator.is_dense and problem.is_least_squares and problem.is_real
+    return is_dense and isinstance(problem.penalty, Folded) and _looks_random(problem)
+
+
+def _looks_random(problem: Problem) -> bool:
+    """Whether a few columns, some of them neighbours, overlap about as little as random ones do."""
+
+    def look() -> bool:
+        matrix = problem.operator.matrix
+        n, rows = matrix.shape[1], matrix[:: -(-len(matrix) // _SAMPLED_ROWS)]
+        runs = [rows[:, at : at + min(_NEIGHBOURS, n // _RUNS)] for at in range(0, n, max(n // _RUNS, 1))]
+        sample = np.concatenate(runs[:_RUNS], axis=1)
+        squares = (sample.T @ sample) ** 2
+        per_energy, count = 1 / (np.sqrt(squares.diagonal()) + TINY**0.5), len(squares)
+        return bool((per_energy @ squares @ per_energy - count) * len(rows) <= _MOST_OVERLAP * count**2)
+
+    return problem.workspace.once("looks random", look)
 
 
 def _suits_device_amp(problem: Problem) -> bool:
@@ -89,7 +114,7 @@ def _is_shuffled(problem: Problem) -> bool:
 
 def _has_columns(problem: Problem) -> bool:
     m, n = problem.operator.shape
-    is_affordable = problem.operator.matrix is not None or m * n <= _MAX_COLUMN_ENTRIES
+    is_affordable = _is_stored(problem) or problem.operator.matrix is not None or m * n <= _MAX_COLUMN_ENTRIES
     return is_affordable and _is_real_net(problem) and not (net(problem).ridge and n > _MAX_RIDGED_COLUMNS)
 
 
@@ -115,5 +140,6 @@ FAST_PATHS = [
     Method(_suits_device_amp, lazy("lasso.device_amp", "device_amp")),
     Method(lambda p: _is_tiny(p) or (_is_stored(p) and _has_columns(p)), _homotopy),
 ]
+FOLDED = Method(_suits_folded_amp, lazy("lasso.amp", "folded_amp"))
 SHUFFLED = Method(_is_shuffled, unshuffled_vamp)
 EXACT = Method(lambda p: _has_columns(p) and not (_is_tiny(p) or _is_stored(p)), _homotopy)

@@ -1,4 +1,4 @@
-"""Approximate message passing (Donoho, Maleki and Montanari, 2009), for a dense real elastic net.
+"""Approximate message passing (Donoho, Maleki and Montanari, 2009), for a dense real matrix.
 
 The passes over A are bound by memory, so they read a 16-bit copy and sum in float32. Once that is exhausted,
 the float64 check doubles as a new origin, and the copy has only the small correction to get right.
@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from ...parallel import cores, map_runs, one_blas_thread
+from ...penalties.concave import Folded
 from ..linear_stage import safe_threshold
 from ..run import Run
 from .amp_kernel import SAFE_OCCUPANCY, Columns, Signals, iterate
@@ -18,6 +19,7 @@ from .quantised import quantised_columns
 
 NAME = "message passing"
 ROUNDS = 12  # each gains about four digits, so more than a few mean that it is stuck
+_CONVINCING = 0.6  # non-zeros for each reading
 _MANY_SIGNALS = 8  # from here on they are shared out among the cores
 
 
@@ -27,16 +29,30 @@ def amp(run: Run) -> None:
         _refine(run)
 
 
+def folded_amp(run: Run) -> None:
+    """For MCP and SCAD. A stationary point with a large support may be a poor one, and is left for others."""
+    trial = Run(run.problem, run.tol, run.x if run.is_warm else None, run.report)
+    try:
+        amp(trial)
+    finally:
+        is_sparse = np.count_nonzero(trial.x, axis=1) < _CONVINCING * run.problem.operator.shape[0]
+        run.adopt(trial, np.flatnonzero((is_sparse & (trial.gap <= run.tol)) | run.is_late))
+
+
 def _refine(run: Run) -> None:
-    workspace, penalty = run.problem.workspace, net(run.problem)
+    workspace, penalty = run.problem.workspace, run.problem.penalty
     entries, quanta, norms = workspace.once("columns", lambda: quantised_columns(workspace.operator.matrix))
     n, m = entries.shape
     if not 1e-15 < norms.max() < 1e15:
         return
     scales = np.divide(1, norms, out=np.zeros(n), where=norms > 1e-15)
-    weights, ridge = penalty.l1_weights(n) * scales, penalty.ridge * scales**2
+    if isinstance(penalty, Folded):
+        weights, ridge, knees = scales, np.zeros(n), np.outer(norms, [penalty.straight, penalty.gamma])
+    else:
+        own = net(run.problem)
+        weights, ridge, knees = own.l1_weights(n) * scales, own.ridge * scales**2, np.empty((0, 2))
     threshold = safe_threshold(SAFE_OCCUPANCY, m / n, complex_=False)
-    columns = Columns(entries, quanta * scales, weights, ridge, penalty.nonnegative, threshold)
+    columns = Columns(entries, quanta * scales, weights, ridge, knees, penalty.nonnegative, threshold)
     rows, cold = run.pending, not run.is_warm
     x, steps, accuracy = run.x[rows] * norms, np.ones(rows.size), 0.5 * run.tol
     gradients = np.zeros_like(x) if cold else run.submit(NAME, rows, run.x[rows], 0).gradient * scales

@@ -25,6 +25,7 @@ SHORTEST_STEP = 0.1  # a matrix that needs less is no place for message passing
 RESOLUTION = 3e-5  # of the 16-bit copy
 _SHARED_BLOCK = 16  # columns that stay in the first-level cache while several signals use them
 _LEEWAY = 0.1  # how far b may stray from the theory's, to keep the fixed point exact
+_FIRST_WIDTH, _NARROWING, _NARROWEST = 3.0, 0.9, 1.1  # of a concave cost's bend, in thresholds
 WARINESS = 1.2  # an entry's gradient is taken to move by at most this many times the mean
 
 
@@ -33,6 +34,8 @@ class Columns(NamedTuple):
     quanta: np.ndarray
     weights: np.ndarray
     ridge: np.ndarray
+    #: For MCP and SCAD, where each entry's cost begins to bend and where it is flat, over λ. Otherwise empty.
+    knees: np.ndarray
     nonnegative: bool
     safe_threshold: float  # in noise deviations: it keeps the support below m
 
@@ -51,7 +54,7 @@ class Signals(NamedTuple):
 @kernel
 def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> None:
     """A cold start begins at zero and steers s. A warm one begins at rest, and z holds only the change."""
-    entries, quanta, weights, ridge, nonnegative, safe_threshold = columns
+    entries, quanta, weights, ridge, knees, nonnegative, safe_threshold = columns
     n, m = entries.shape
     block = max(32, 2**17 // m)  # columns that stay in cache between their two uses
     z, drive = np.empty(m, np.float32), np.empty(m, np.float32)
@@ -87,6 +90,7 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
                 count += due_at[j] <= clock
             fit[:] = 0
             gradient_gain, gain, threshold, per_t, per_unit = t * s, t * unit, t * s * lam, 1 / t, 1 / unit
+            width = _NARROWEST + cold * _FIRST_WIDTH * _NARROWING**iteration
             support = change = largest_change = largest_move = 0.0
             for first in range(0, count, block):
                 size, active = min(block, count - first), np.uint64(0)
@@ -97,6 +101,10 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
                     excess = (value if nonnegative else abs(value)) - threshold * weights[j]
                     slope = 1 / (1 + threshold * ridge[j]) if has_ridge else 1.0
                     new = np.copysign(excess * (excess > 0), value) * slope
+                    if knees.size and excess > lam * knees[j, 0]:
+                        new, slope = _firm(
+                            value, threshold * weights[j], lam * knees[j, 0], lam * knees[j, 1], width
+                        )
                     step, move = abs(new - x[j]), new - origin[j]
                     x[j], due_at[j] = new, (clock - excess * per_t) * (move == 0)
                     support += (excess > 0) * slope
@@ -133,6 +141,19 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
                 z[i] = updated
             clock += WARINESS * np.sqrt(drift / m) * unit + max(s - next_s, 0) * level
             s = next_s
+
+
+@kernel
+def _firm(value: float, threshold: float, first: float, last: float, width: float) -> tuple[float, float]:
+    """The proximal map of MCP or SCAD past the `first` knee, and its slope.
+
+    The bend is kept at least `width` thresholds wide, so narrowing that is a continuation from l1.
+    """
+    bend = max(last - first, width * threshold)
+    if abs(value) >= first + bend:
+        return value, 1.0
+    slope = bend / (bend - threshold)
+    return np.copysign(first + (abs(value) - threshold - first) * slope, value), slope
 
 
 @kernel

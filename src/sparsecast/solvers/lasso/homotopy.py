@@ -6,6 +6,8 @@ this is the classical LASSO path (Osborne, Presnell and Turlach, 2000). From a g
 and also mends rounding errors.
 """
 
+from itertools import accumulate
+
 import numpy as np
 
 from ...jit import kernel
@@ -48,34 +50,38 @@ def _on_working_set(run: Run, row: np.ndarray) -> None:
     if np.count_nonzero(x) > m and not penalty.ridge:
         is_near = np.count_nonzero(x) < 1.1 * m
         x = x * (np.abs(x) > np.sort(np.abs(x[0]))[-m - 1]) * is_near
-    gradient = run.submit(NAME, row, x, 0).gradient
-    members, batches, gram = np.empty(0, int), [], np.empty((0, 0))
-    polishes = 0
-    while run.gap[row[0]] > run.tol and polishes < _POLISHES:
+    y, is_zero = run.problem.readings[row], not x.any()
+    gradient = operator.backward(y if is_zero else y - operator.forward(x))
+    members, batches, gram = np.empty(0, int), list[np.ndarray](), np.empty((0, 0))
+    polishes = steps = 0
+    while True:
         excess = (gradient[0] if penalty.nonnegative else np.abs(gradient[0])) - lam * weights
         excess[x[0] != 0] = np.inf
         excess[members] = -np.inf
-        wanted = int(np.count_nonzero(excess > 0))
-        polishes += not wanted
-        support = int(np.count_nonzero(x))
+        wanted, support = int(np.count_nonzero(excess > 0)), int(np.count_nonzero(x))
         # Near misses come along, since they tend to be the next round's violators.
         room = max(_LEAST_GROWTH, support // 2) + (0 if members.size else support)
         extra = min(2 * wanted + _NEAR_MISSES, room, n - members.size) if wanted else 0
-        if members.size + extra > _MAX_WORKING_SET:
-            return
+        is_over = members.size + extra > _MAX_WORKING_SET or polishes == _POLISHES
+        if is_over or not wanted or run.report or run.is_late:  # a check costs as much as a round
+            check, polishes, steps = run.submit(NAME, row, x, steps), polishes + (not wanted), 0
+            if is_over or check.gap[0] <= run.tol or not (wanted or members.size):
+                return
         if extra:
-            fresh = np.sort(np.argpartition(-excess, extra - 1)[:extra])
-            members, gram = np.r_[members, fresh], np.pad(gram, (0, extra))
+            fresh, old = np.sort(np.argpartition(-excess, extra - 1)[:extra]), gram
+            members, gram = np.concatenate([members, fresh]), np.empty((len(old) + extra,) * 2)
             batches.append(operator.columns(fresh))
-            edges = np.cumsum([0, *map(len, batches)])
-            for batch, start, stop in zip(batches, edges, edges[1:], strict=False):
-                np.matmul(batches[-1], batch.T, out=gram[-extra:, start:stop])
-            gram[:-extra, -extra:] = gram[-extra:, :-extra].T
+            gram[len(old) :] = np.concatenate([batches[-1] @ batch.T for batch in batches], axis=1)
+            gram[: len(old), : len(old)], gram[:-extra, -extra:] = old, gram[-extra:, :-extra].T
         part = x[:, members].copy(order="C")
-        steps = _follow_all(run, row, gram, weights[members], gradient[:, members], part)
+        steps += _follow_all(run, row, gram, weights[members], gradient[:, members], part)
         x = np.zeros_like(x)
         x[:, members] = part
-        gradient = run.submit(NAME, row, x, steps).gradient
+        edges = list(accumulate(map(len, batches), initial=0))
+        fit = sum(
+            part[:, start:stop] @ own for own, start, stop in zip(batches, edges, edges[1:], strict=False)
+        )
+        gradient = operator.backward(y - fit)
 
 
 def _follow_all(
@@ -84,11 +90,11 @@ def _follow_all(
     """Move each row of `x` to its minimiser over the columns of `gram`, in place. Returns the most steps."""
     penalty, lam, gradient = net(run.problem), run.problem.lam[rows], np.ascontiguousarray(gradient)
     rank = len(gram) if penalty.ridge else run.problem.operator.shape[0]
-    return _follow_each(gram, rank, weights, penalty.ridge, penalty.nonnegative, lam, gradient, x)
+    return follow_each(gram, rank, weights, penalty.ridge, penalty.nonnegative, lam, gradient, x)
 
 
 @kernel
-def _follow_each(
+def follow_each(
     gram: np.ndarray, rank: int, weights: np.ndarray, ridge: float, nonnegative: bool, lams: np.ndarray,
     gradients: np.ndarray, iterates: np.ndarray,
 ) -> int:  # fmt: skip
