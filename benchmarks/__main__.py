@@ -19,7 +19,9 @@ from . import (
     instruments,
     mri,
     page,
+    past_l1,
     plans,
+    priors,
     readout,
     real_signals,
     release,
@@ -29,7 +31,8 @@ from . import (
 )
 
 SPEED = {
-    "S1": solving.dense, "S2": solving.matrix_free, "S3": solving.batch, "S4": solving.basis_pursuit,
+    "S1": solving.dense, "S2": solving.matrix_free, "S2-prime": solving.prime,
+    "S3": solving.batch, "S4": solving.basis_pursuit,
     "S5": solving.path, "S6": solving.variation, "S7": solving.hostile, "S8": verbs.prediction,
     "S9": verbs.transition, "S10": verbs.simulation, "S11": solving.start_up, "cold": solving.cold_start,
     "recover": verbs.recovery, "plan": verbs.planning,
@@ -40,13 +43,17 @@ SPEED = {
     "help": files.help_start, "S18": groups.grouped, "release": release.beside_release,
     "S12": features.real_features, "S13": features.instruments,
     "S14": mri.solving, "S15": mri.recovering, "volume": mri.volume,
-    "S16": instruments.structured, "S17": instruments.blocks, "gpu": gpu.lasso,
+    "S16": instruments.structured, "S17": instruments.blocks, "S19": priors.nmr,
+    "S20": past_l1.concave_speed, "gpu": gpu.lasso,
 }  # fmt: skip
 ACCURACY = {
     "honesty": honesty.every_kind,
     "theory": accuracy.theory, "thresholds": accuracy.thresholds, "l0": accuracy.subset_search,
     "sparse": accuracy.sparse_recovery, "auto": accuracy.automatic_lam, "plans": accuracy.plans,
     "ecg": real_signals.ecg, "photographs": real_signals.photographs, "imager": real_signals.imager,
+    "pictures": priors.pictures, "tiles": priors.tiles, "lines": priors.lines, "shared": priors.shared,
+    "groups": past_l1.groups, "concave": past_l1.concave, "trajectories": past_l1.trajectories,
+    "coupling": past_l1.coupling, "coupling-design": past_l1.coupling_design,
     "instruments": instruments.against_variation, "mri": mri.left_out, "radial": mri.radial,
     "confidence": plans.confidence, "masks": plans.masks, "budgets": plans.budgets,
     "savings": plans.savings, "planned-kspace": plans.kspace,

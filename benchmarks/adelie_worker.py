@@ -17,8 +17,8 @@ def fit(tol, X, y, alphas, intercept=False, **options):
     matrix = (adelie.matrix.sparse if scipy.sparse.issparse(X) else adelie.matrix.dense)(X, method="naive")
     glm = (adelie.glm.gaussian if y.ndim == 1 else adelie.glm.multigaussian)(y)
     state = adelie.grpnet(
-        matrix, glm, lmda_path=np.array(alphas), intercept=intercept, tol=tol, max_iters=10**7, early_exit=False,
-        progress_bar=False, **options,
+        matrix, glm, lmda_path=np.array(alphas), intercept=intercept, tol=tol, max_iters=10**7,
+        early_exit=False, progress_bar=False, **options,
     )  # fmt: skip
     return state.betas[-len(alphas) :].toarray().T
 

@@ -124,7 +124,11 @@ def blocks(seed, imager):
         .reshape(_BLOCK**2, -1)
     )
     ours = partial(
-        sc.recover, A, A @ tiles + 0.01 * rng.standard_normal((len(A), 64)), shape=(_BLOCK, _BLOCK)
+        sc.recover,
+        A,
+        A @ tiles + 0.01 * rng.standard_normal((len(A), 64)),
+        shape=(_BLOCK, _BLOCK),
+        tiles=(8, 8),
     )
     peer = _through_hadamard(photograph(name, 256), round(0.1 * 256**2), rng)
     yield Result("64 blocks", median_time(ours), peer, peak_memory(ours), allowance(A, 64))

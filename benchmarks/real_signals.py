@@ -9,7 +9,7 @@ from .accuracy import db, error_db
 from .problems import PHOTOGRAPHS, photograph
 
 
-def _readings(A, x, rng):
+def readings(A, x, rng):
     noise = (1e-3 * x.var() * x.size / A.shape[0]) ** 0.5
     return A @ x.ravel() + noise * rng.standard_normal(A.shape[0]), noise
 
@@ -39,7 +39,7 @@ def ecg(seed, record):
         errors = []
         for x in signals:
             A = sc.operators.dct(1024, 410, rng=rng)
-            y, noise = _readings(A, x, rng)
+            y, noise = readings(A, x, rng)
             centred = y - A @ np.full(1024, x.mean())
             lasso = least_error(A, centred, x - x.mean(), noise, basis="sym8")
             errors.append([error_db(sc.recover(A, y).x, x), lasso])
@@ -65,7 +65,7 @@ def photographs(seed):
         rows, m = [], round(rate * side**2)
         for name in PHOTOGRAPHS:
             x, A = photograph(name, side), sc.operators.hadamard(side**2, m, rng=rng)
-            y, noise = _readings(A, x, rng)
+            y, noise = readings(A, x, rng)
             variation = least_error(A, y, x, 0.3 * noise, penalty="tv", shape=x.shape, tol=1e-3)
             found, masked = (
                 sc.recover(A, y, shape=x.shape),
@@ -94,10 +94,23 @@ def imager(imager):
         sc.files.read(imager / "phi_0_10_1089.mat"),
         sc.files.read(imager / "house_cs_meas_0_10.mat", length=109),
     )
-    held = np.isin(np.arange(109), np.arange(9, 100, 10))
-    found = sc.recover(A[~held], Y[~held], shape=(33, 33), order="F")
-    missed = A[held] @ found.x.reshape(1089, -1, order="F") - Y[held]
-    yield {
-        "method": found.method,
-        "left-out error (dB)": f"{db(np.sum(missed**2) / np.sum(Y[held] ** 2)):.2f}",
-    }
+    rows, columns = (sc.files.read(imager / f"{axis}_blk_ind.mat").ravel() for axis in "yx")
+    places, held = (
+        np.c_[rows.max() - rows, columns - columns.min()].astype(int),
+        np.isin(np.arange(109), np.arange(9, 100, 10)),
+    )
+    for case, tiles in (("block by block", None), ("as one picture", places)):
+        found = sc.recover(A[~held], Y[~held], shape=(33, 33), order="F", tiles=tiles)
+        x = (
+            found.x
+            if tiles is None
+            else found.x.reshape(-1, 33, found.x.shape[1] // 33, 33)[places[:, 0], :, places[:, 1]].transpose(
+                1, 2, 0
+            )
+        )
+        missed = A[held] @ x.reshape(1089, -1, order="F") - Y[held]
+        yield {
+            "case": case,
+            "method": found.method,
+            "left-out error (dB)": f"{db(np.sum(missed**2) / np.sum(Y[held] ** 2)):.2f}",
+        }

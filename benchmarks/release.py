@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -42,6 +43,21 @@ def _worker(tree, release, seed):
             return process.stdout.readline().strip()
 
         yield ask
+
+
+@contextmanager
+def evaluating(tree):
+    """A function that gives the time and the value of a call in `tree`, from its text and its variables."""
+    command = [sys.executable, "-P", Path(__file__).with_name("evaluating_worker.py")]
+    environment = os.environ | {"PYTHONPATH": str(tree.resolve() / "src")}
+    with subprocess.Popen(command, env=environment, stdin=PIPE, stdout=PIPE) as process:
+
+        def evaluate(call, names):
+            pickle.dump((call, names), process.stdin)
+            process.stdin.flush()
+            return pickle.load(process.stdout)
+
+        yield evaluate
 
 
 def beside_release(seed, release):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from itertools import count
 
 import numpy as np
 import scipy.sparse
@@ -32,12 +33,9 @@ def race_matrix_free(case, A, y, lam):
     return race(case, lambda: sc.solve(A, y, lam).x, rivals, passes, allowance(A))
 
 
-@target(2, mean=6)
-def dense(seed):
-    """Dense LASSO.
-
-    The peers are scikit-learn, skglm, celer and adelie.
-    """
+def dense_cases(seed):
+    """Each one's name, matrix, ensemble, density and noise. The seed moves each size by up to a fifth."""
+    rng = np.random.default_rng(seed)
     for kind, m, n, density, noise_var in [
         (sc.Gaussian, 256, 512, 0.1, 1e-3),
         (sc.Gaussian, 2048, 4096, 0.1, 1e-3),
@@ -47,35 +45,62 @@ def dense(seed):
         (sc.RowOrthogonal, 2048, 4096, 0.2, 1e-2),
         (partial(sc.Geometric, kappa=5), 2048, 4096, 0.15, 1e-3),
     ]:
-        ensemble = kind(m / n)
+        ensemble, n = kind(m / n), round(n * 1.2 ** rng.uniform(-1, 1))
         A = ensemble.sample(n, rng=seed)
-        case = f"{type(ensemble).__name__} {m} x {n}, density {density}, noise {noise_var:g}"
-        yield race_lasso(
-            case, A, instance(A, density, noise_var, seed + 1), optimal_lam(ensemble, density, noise_var)
-        )
+        case = f"{type(ensemble).__name__} {len(A)} x {n}, density {density}, noise {noise_var:g}"
+        yield case, A, ensemble, density, noise_var
 
 
-@target(4, mean=12)
-def matrix_free(seed):
-    """Subsampled DCT, n = 2^18.
+@target(1, mean=12)
+def dense(seed):
+    """Dense LASSO.
 
-    The peers are PyLops' FISTA, told its step, and spgl1, told the solution's l1 norm. They use our own
-    operator, and an oracle stops them as soon as they reach the gap.
+    The peers are scikit-learn, skglm, celer and adelie.
     """
-    n = 2**18
-    for rate, density, noise_var in [
-        (0.5, 0.1, 1e-3),
-        (0.25, 0.03, 1e-3),
-        (0.5, 0.2, 1e-2),
-        (0.5, 0.18, 1e-4),
-        (0.1, 0.015, 1e-3),
-    ]:
+    for case, A, ensemble, density, noise_var in dense_cases(seed):
+        y, lam = instance(A, density, noise_var, seed + 1), optimal_lam(ensemble, density, noise_var)
+        yield race_lasso(case, A, y, lam)
+
+
+_DCT_SETTINGS = (0.5, 0.1, 1e-3), (0.25, 0.03, 1e-3), (0.5, 0.2, 1e-2), (0.1, 0.015, 1e-3), (0.5, 0.18, 1e-4)
+
+
+def _race_dct(sizes, seed):
+    for n, (rate, density, noise_var) in zip(sizes, _DCT_SETTINGS, strict=False):
         A = sc.operators.dct(n, round(rate * n), rng=seed)
         y, lam = (
             instance(A, density, noise_var, seed + 1),
             optimal_lam(sc.RowOrthogonal(rate), density, noise_var),
         )
-        yield race_matrix_free(f"rate {rate}, density {density}, noise {noise_var:g}", A, y, lam)
+        yield race_matrix_free(f"n = {n:,}, rate {rate}, density {density}, noise {noise_var:g}", A, y, lam)
+
+
+def _falling_sizes(largest, stretches, seed):
+    """One from each of so many stretches down to 20,000, so that the hardest cases are the shortest."""
+    return largest * (2e4 / largest) ** (
+        (np.arange(stretches) + np.random.default_rng(seed).random(stretches)) / stretches
+    )
+
+
+@target(1, mean=15)
+def matrix_free(seed):
+    """Subsampled DCT.
+
+    The seed draws n between 20,000 and a million, in whole thousands. The peers are PyLops' FISTA, told its
+    step, and spgl1, told the solution's l1 norm. They use our own operator, and an oracle stops them as soon as
+    they reach the gap.
+    """
+    yield from _race_dct([round(own / 1000) * 1000 for own in _falling_sizes(1e6, 5, seed)], seed)
+
+
+@target(1, mean=8)
+def prime(seed):
+    """Subsampled DCT of a prime length.
+
+    As S2, with n between 20,000 and 200,000.
+    """
+    starts = _falling_sizes(2e5, 5, seed).astype(int).tolist()
+    yield from _race_dct([next(n for n in count(at) if np.all(n % np.arange(2, 500))) for at in starts], seed)
 
 
 @target(10)
@@ -156,7 +181,7 @@ def variation_race(seed):
     return result, A, y
 
 
-@target(3)
+@target(6)
 def variation(seed):
     """Total variation, to 1e-4 of the best objective.
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from judges import error_db
 
 import sparsecast as sc
@@ -70,3 +72,85 @@ def test_exact_recovery_by_l0_is_promised_from_the_threshold_of_message_passing(
     assert p.optimal_mse.tolist() == [0, 0]
     assert np.isnan(p.mse[0])
     assert p.mse[1] == 0
+
+
+BUILT_IN = [sc.MCP(3), sc.SCAD(3.7), sc.Lp(0.5)]
+
+
+def cost(penalty, lam, size):
+    """λ c(x), as the papers write it."""
+    if isinstance(penalty, sc.Lp):
+        return lam * size**penalty.p
+    gamma = penalty.gamma
+    if isinstance(penalty, sc.MCP):
+        return np.where(size < gamma * lam, lam * size - size**2 / (2 * gamma), gamma * lam**2 / 2)
+    middle = (2 * gamma * lam * size - size**2 - lam**2) / (2 * (gamma - 1))
+    return np.where(size < lam, lam * size, np.where(size < gamma * lam, middle, (gamma + 1) * lam**2 / 2))
+
+
+@given(st.sampled_from([*BUILT_IN, sc.Lp(0.1), sc.Lp(0.9)]), st.floats(0.1, 2), st.floats(0.05, 9))
+def test_the_proximal_map_is_the_global_minimiser(penalty, lam, step):
+    v, grid = np.linspace(-12, 12, 97), np.linspace(-12, 12, 4801)[:, None]
+    x = penalty.at(lam).prox(v, np.array(step * lam))
+    least = np.min((grid - v) ** 2 / 2 + step * cost(penalty, lam, np.abs(grid)), axis=0)
+    assert np.all((x - v) ** 2 / 2 + step * cost(penalty, lam, np.abs(x)) <= least + 1e-9)
+    assert lam * penalty.at(lam).value(v) == pytest.approx(cost(penalty, lam, np.abs(v)))
+
+
+@pytest.mark.parametrize("penalty", BUILT_IN, ids=repr)
+@pytest.mark.parametrize(("density", "rate"), [(0.1, 0.5), (0.2, 0.3)], ids=["easy", "hard"])
+def test_solve_reaches_the_prediction_for_the_built_in_costs(penalty, density, rate):
+    p = sc.predict(sc.Sparse(density), sc.Gaussian(rate), snr_db=30, estimator=penalty)
+    assert solved_db(density, rate, p.noise_var, penalty, p.lam, n=600) == pytest.approx(p.nmse_db, abs=1.3)
+    assert p.stable == (not isinstance(penalty, sc.Lp))  # a jump is never stable
+
+
+@pytest.mark.parametrize("penalty", BUILT_IN, ids=repr)
+@pytest.mark.parametrize("kind", ["random", "correlated"])
+def test_a_solve_is_a_stationary_point_and_says_no_more(penalty, kind, rng):
+    A = rng.standard_normal((100, 200))
+    A = A if kind == "random" else A + 2 * np.roll(A, 1, axis=1) + 2 * np.roll(A, 2, axis=1) + 3
+    A *= rng.uniform(0.8, 1.25, 200) / np.linalg.norm(A, axis=0)
+    y, lams = (
+        A @ sc.Sparse(0.05).sample(200, rng=rng) + 0.01 * rng.standard_normal(100),
+        np.array([0.02, 0.05]),
+    )
+    found = sc.solve_path(A, y, lams, penalty=penalty)
+    assert "stationary point" in found.method and not found.certified and found.gap is None
+    sizes, pull = np.abs(found.x), A.T @ (y[:, None] - A @ found.x)
+    slopes = (cost(penalty, lams, sizes * (1 + 1e-6)) - cost(penalty, lams, sizes)) / (1e-6 * sizes + 1e-300)
+    assert (pull * np.sign(found.x))[sizes > 0] == pytest.approx(slopes[sizes > 0], abs=1e-5)
+    assert isinstance(penalty, sc.Lp) or np.all(np.abs(pull) <= lams * (1 + 1e-4))
+    misfit = np.sum((y[:, None] - A @ found.x) ** 2, axis=0) / 2
+    assert found.objective == pytest.approx(misfit + cost(penalty, lams, sizes).sum(axis=0))
+
+
+@pytest.mark.parametrize("penalty", BUILT_IN, ids=repr)
+def test_the_end_of_the_continuation_is_exact_below_the_l1_threshold(penalty):
+    assert sc.critical_rate(0.2, estimator=penalty) < 0.44 < sc.critical_rate(0.2)
+    assert sc.predict(sc.Sparse(0.2), sc.Gaussian(0.44), noise_var=0, lam=0, estimator=penalty).mse == 0
+    assert solved_db(0.2, 0.44, 0, penalty, 0, n=400, draws=1) < -100
+
+
+def test_the_scale_of_a_matrix_changes_what_gamma_means(rng):
+    A, signal = 1.5 * sc.operators.dct(4000, 2000, rng=0), sc.Sparse(0.1)
+    found = sc.simulate(signal, A, snr_db=15, estimator=sc.MCP(3), lam=0.5, trials=4, rng=0)
+    assert found.nmse_db == pytest.approx(found.prediction.nmse_db, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: sc.MCP(1), lambda: sc.SCAD(2), lambda: sc.Lp(0), lambda: sc.Lp(1), lambda: sc.MCP(np.nan)],
+)
+def test_a_parameter_out_of_range_is_refused(make):
+    with pytest.raises(ValueError, match=r"^(gamma|p)\b"):
+        make()
+
+
+def test_the_command_takes_the_costs(run, system):
+    A, x, y = system
+    np.save("A.npy", A), np.save("y.npy", y)
+    assert run("solve A.npy y.npy --penalty mcp:3 --lam 0.05")["x"] == pytest.approx(x, abs=1e-5)
+    expected = sc.predict(sc.Sparse(0.1), sc.Gaussian(0.5), snr_db=20, estimator=sc.SCAD(4), lam=0.1).mse
+    assert run("predict --density 0.1 --rate 0.5 --snr-db 20 --estimator scad:4 --lam 0.1")["mse"] == expected
+    assert "between 0 and 1" in run("solve A.npy y.npy --penalty lp:2 --lam 0.05", 2)

@@ -29,10 +29,10 @@ from .penalties import L1 as L1
 from .penalties import L2 as L2
 from .penalties import MCP as MCP
 from .penalties import SCAD as SCAD
-from .penalties import Lp as Lp
 from .penalties import TV as TV
 from .penalties import ElasticNet as ElasticNet
 from .penalties import GroupL1 as GroupL1
+from .penalties import Lp as Lp
 from .penalties import Penalty as Penalty
 from .planning import Alternative as Alternative
 from .planning import Design as Design

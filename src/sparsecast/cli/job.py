@@ -1,5 +1,6 @@
 """What `solve` and `recover` share: reading a matrix and its readings, and reporting the signal."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import sparsecast as sc
 
 from . import options, paths, report
 
-_MOST_DRAWN = 4
+_MOST_DRAWN, _MOST_LINES = 4, 48
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,16 @@ class Job:
             A, y = A[present.nonzero()[0]], y[present[: len(y)]]
         return cls(A, y, present, whole, known, sides, order, design, colour, sample_rate)
 
+    @property
+    def n(self) -> int:
+        return math.prod(self.sides)
+
+    def as_picture(self, sides: tuple[int, ...], truth: str | None) -> Job:
+        """For an estimate whose tiles have been joined."""
+        return replace(
+            self, sides=sides, truth=paths.read_signals(truth, sides, self.order, False) if truth else None
+        )
+
     def masked(self) -> tuple[Any, Any]:
         """The whole matrix and masked readings, which keep their places in the run."""
         import numpy as np
@@ -82,7 +93,7 @@ class Job:
     def read_guess(self, source: str) -> Any:
         """From a file such as `--out` writes."""
         guess = paths.read_signals(source, self.sides, self.order, self.colour)
-        columns = guess.reshape(self.A.shape[1], -1, order=self.order)
+        columns = guess.reshape(self.n, -1, order=self.order)
         return columns[:, 0] if columns.shape[1] == 1 else columns
 
     def with_truth_at_scale_of(self, x: Any) -> Job:
@@ -108,7 +119,7 @@ class Job:
         if truth is not None:
             from ..metrics import measured_nmse_db
 
-            flat = (values.reshape(self.A.shape[1], -1) for values in (x, truth))
+            flat = (values.reshape(self.n, -1) for values in (x, truth))
             facts["nmse_db"] = measured_nmse_db(*flat, about_mean=True, axis=0).squeeze()
         if out:
             self._write(out, x)
@@ -116,12 +127,20 @@ class Job:
         if x.shape[-1] > 1 and self.y.ndim == 1:
             columns = {name: own for name, own in facts.items() if np.ndim(own)}
             path = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        lines = report.line_rows(getattr(result, "lines", None))
         if as_json:
+            facts |= {"lines": lines} if lines else {}
             report.print_json(facts if out else facts | {"x": result.x})
         elif path:
             report.print_table(path)
         else:
             report.print_facts(facts)
+            if lines:
+                report.print_table(
+                    lines[:_MOST_LINES], f"{len(lines):,} spectral lines, in cycles and e-folds a sample"
+                )
+            if len(lines) > _MOST_LINES:
+                report.note("add --json for all the lines")
         if plot and path:
             report.plot_sweep(plot, path, ["lam"], {"nonzeros" if truth is None else "nmse_db": False})
         elif plot:
@@ -164,7 +183,7 @@ class Job:
 
         suffix, count = out.suffix.lower(), x.shape[-1]
         if suffix == ".wav" or (suffix in FLAT and (count > 1 or len(self.sides) > 2)):
-            x = x.reshape(self.A.shape[1], -1, order=self.order)
+            x = x.reshape(self.n, -1, order=self.order)
         elif count == 1:
             x = x[..., 0]
         elif suffix in IMAGES and not self.colour:

@@ -202,8 +202,12 @@ def penalty_model(
     return (sc.L2 if name == "l2" else sc.TV)(nonnegative=nonnegative) if name in ("l2", "tv") else name
 
 
+def is_sides(text: str) -> bool:
+    return bool(re.fullmatch(r"\s*\d+\s*([xX×,]\s*\d+\s*)*", text))
+
+
 def sides(text: str | None) -> tuple[int, ...] | None:
-    if text is not None and not re.fullmatch(r"\s*\d+\s*([xX×,]\s*\d+\s*)*", text):
+    if text is not None and not is_sides(text):
         raise ValueError(f"--shape is {text!r}; give the sides, such as 33x33 or 16x64x64")
     return None if text is None else tuple(map(int, re.findall(r"\d+", text)))
 

@@ -67,6 +67,13 @@ def recovery_facts(result: Any) -> Row:
     return facts | {"estimated_mse": result.mse, "estimated_nmse_db": result.nmse_db}
 
 
+def line_rows(lines: Any) -> list[Row]:
+    """Of one signal, or with their column of y for several."""
+    if isinstance(lines, list):
+        return [{"column": at} | row for at, own in enumerate(lines) for row in own.rows()]
+    return [] if lines is None else lines.rows()
+
+
 def print_facts(facts: Row) -> None:
     _print_columns({"name": list(facts), "value": [_cell(*fact) for fact in facts.items()]}, has_header=False)
 

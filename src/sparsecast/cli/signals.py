@@ -162,7 +162,16 @@ def recover(
     readings: ReadingsFile,
     shape: Shape = None,
     order: Order = "C",
-    basis: Annotated[str, Option(metavar="NAME", help="auto, identity, local, dct, or a wavelet.")] = "auto",
+    tiles: Annotated[
+        str | None,
+        Option(
+            metavar="GRID|FILE",
+            help="The columns of Y are tiles of one picture: 8x8, or a file of their places.",
+        ),
+    ] = None,
+    basis: Annotated[
+        str, Option(metavar="NAME", help="auto, identity, local, lines, dct, or a wavelet.")
+    ] = "auto",
     noise_var: Annotated[float | None, Option(help="The variance of a reading's noise, if known.")] = None,
     readout: options.Readout = None,
     exposure: Annotated[
@@ -194,17 +203,23 @@ def recover(
     Examples:
       sparsecast recover A.csv y.csv --out x.csv --plot x.png
       sparsecast recover A.mat y.csv --shape 33x33 --order F --out x.png
+      sparsecast recover A.npy blocks.csv --shape 33x33 --tiles 8x8 --out picture.png
       sparsecast recover design.npz y.csv --out x.csv
     """
     import numpy as np
 
+    places = tiles if tiles and not options.is_sides(tiles) else None
     paths.check_outputs(
-        [matrix, readings, truth], out=out, plot=plot, intervals=intervals, residuals=residuals
+        [matrix, readings, truth, places], out=out, plot=plot, intervals=intervals, residuals=residuals
     )
+    if tiles and colour:
+        raise ValueError(
+            "--tiles and --colour both say what the columns of Y are; recover each colour's tiles apart"
+        )
     job = Job.read(
         matrix,
         readings,
-        truth,
+        None if tiles else truth,
         shape,
         order,
         out=out,
@@ -215,15 +230,17 @@ def recover(
     design = job.design if basis == "auto" else None
     recording = options.readout_model(readout, {} if exposure is None else {"exposure": exposure}, background)
     recording = recording or (job.design and job.design.readout)
+    grid = paths.read_dense(places, job.y.shape[-1]) if places else options.sides(tiles)
     with report.working("recovering"):
-        if not recording and design and design.weights is not None and design.basis == "identity":
+        if not (recording or tiles) and design and design.weights is not None and design.basis == "identity":
             result = design.solve(job.A, job.y)  # the plan counted on a block pattern, which only it knows
         else:
             result = sc.recover(
                 *job.masked(), shape=job.sides, order=job.order, noise_var=noise_var, nonnegative=nonnegative,
                 real=real, basis=design.basis if design and design.penalty is None else basis,
-                readout=recording, faults=faults,
+                readout=recording, faults=faults, tiles=grid,
             )  # fmt: skip
+    job = job.as_picture(result.x.shape, truth) if tiles else job
     if recording and recording.is_scale_free and job.truth is not None:
         job = job.with_truth_at_scale_of(result.x)
     job.finish(result, out, plot, as_json)
@@ -239,7 +256,7 @@ def recover(
     elif result.faults and not as_json:
         report.note("add --residuals FILE.png to see the faults")
     if intervals:
-        ends = [end.reshape(job.A.shape[1], -1, order=job.order) for end in result.interval()]
+        ends = [end.reshape(job.n, -1, order=job.order) for end in result.interval()]
         sc.files.write(intervals, np.hstack(ends), name="intervals", sample_rate=job.sample_rate)
         report.note(f"saved {intervals}")
 

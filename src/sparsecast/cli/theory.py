@@ -174,8 +174,8 @@ def simulate(
             penalty = options.penalty_model(estimator, l1_ratio, group=group)
             if trajectory:
                 found: Any = sc.simulate_trajectory(
-                    signal, options.ensemble_model(ensemble, point, signal, A), size, estimator=penalty or "l1",
-                    trials=10 if trials is None else trials, rng=seed,
+                    signal, options.ensemble_model(ensemble, point, signal, A), size,
+                    estimator=penalty or "l1", trials=10 if trials is None else trials, rng=seed,
                     **{name: point.get(name) for name in ("noise_var", "snr_db", "lam")},
                 )  # fmt: skip
                 _show_trajectory({"mse": found.mse, "predicted_mse": found.predicted}, found, plot, as_json)

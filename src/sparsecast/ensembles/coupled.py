@@ -27,7 +27,7 @@ class Coupled(Ensemble):
         raise ValueError("a coupled matrix is not rotationally invariant, so no spectrum describes it")
 
     def _mixing(self) -> tuple[Array, Array]:
-        """What each block of rows sees of the columns' errors, and each block of columns of the rows' news."""
+        """What the rows' blocks see of the columns' errors, and the columns' blocks of the rows' news."""
         if self._kept is None or self._kept[0] is not self.rate:
             rate = np.atleast_1d(self.rate)
             shares, energies = profile(rate, self._design)

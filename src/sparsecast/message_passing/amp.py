@@ -27,9 +27,10 @@ class AmpStage(LinearStage):
     ) -> None:  # fmt: skip
         m, n = operator.shape
         self.operator, self.readings, self.learns_noise = operator, readings, noise_var is None
-        self._rows, self._columns, self._variances = operator.coupling or Coupling(
+        coupling: Coupling = operator.coupling or Coupling(
             np.zeros(m, int), np.zeros(n, int), np.full((1, 1), operator.mean_column_energy() / m)
         )
+        self._rows, self._columns, self._variances = coupling
         self._row_counts = np.bincount(self._rows, minlength=len(self._variances))
         self._x = self.anchor = np.zeros((len(readings), n), readings.dtype) + (0 if start is None else start)
         self._floor = NOISE_FLOOR * float(np.mean(np.abs(readings) ** 2)) + TINY**0.25

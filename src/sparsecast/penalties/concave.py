@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import checks
-from ..arrays import TINY, Array, to_numpy, like
+from ..arrays import TINY, Array, like, to_numpy
 from .base import Penalty
 
 _NEWTON_STEPS = 8  # from above, on a convex equation whose slope is at least 1/2
@@ -134,7 +134,7 @@ class Folded(Concave):
 
 
 class MCP(Folded):
-    """The minimax concave penalty (Zhang, 2010): λ|x| − x² / 2γ up to γλ, and constant beyond. γ exceeds 1."""
+    """The minimax concave penalty (Zhang, 2010): λ|x| − x² / 2γ up to γλ, and then constant. γ exceeds 1."""
 
     straight = 0.0
 

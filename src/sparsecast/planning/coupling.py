@@ -3,20 +3,19 @@
 import math
 from dataclasses import replace
 
-import numpy as np
+from scipy.special import ndtri
 
 from ..arrays import Seed
 from ..ensembles import Coupled, Ensemble, RowOrthogonal
 from ..operators.coupling import LEAST_LENGTH, LEAST_ROWS
 from ..signals import Sparse
+from ..signals.tabulated import Tabulated
 from ..theory import critical_rate, predict
 from .brief import Brief
 from .design import Design
 from .drafts import draft
 from .schedule import Schedule
 from .search import first_passing
-from ..signals.tabulated import Tabulated
-from scipy.special import ndtri
 
 # What `recover` needed beyond the theory's rate, in trials from n = 2,048 to 32,768: a constant for learning
 # the prior, and a part over the root of n for the blocks' unevenness.

@@ -50,7 +50,7 @@ def _of_lines(task: Task, prior: Prior, candidates: list[Record]) -> Answer:
     for record in candidates:
         pursuits.append(Pursuit(prior, HeldOut(task), record, is_thorough=len(candidates) == 1))
         if _is_plain(pursuits[-1]):
-            return Answer(pursuits[-1:])
+            return Answer([pursuits[-1]])
     best = min(pursuits, key=lambda own: np.log(own.left_out + TINY).mean())
     return Answer([best]) if len(candidates) == 1 else _of_lines(task, prior, [best.record])
 
@@ -79,7 +79,7 @@ def _scouted(task: Task, lines: Prior, priors: list[Prior]) -> Record | None:
     strong = np.argsort(-energy(task.centred))[(_SCOUTS * len(task.readings)).astype(int)]
     scouts = task.with_readings(task.readings[strong], task.noise_var, task.noise_doubt)
     best = _of_lines(scouts, lines, records(scouts))
-    if _is_plain(best.leader):
+    if isinstance(best.leader, Pursuit) and _is_plain(best.leader):
         on_a_grid = [own for own in priors if own.is_learned and own.name in _ON_A_GRID]
         rivals = [Passing(own, HeldOut(scouts)) for own in on_a_grid if own.suits(task)]
         best = _better(Answer([race(rivals)]), best) if rivals else best

@@ -11,7 +11,7 @@ from ..jit import kernel
 
 TILE = 4
 _SPAN = TILE + 2
-_TWO, _FOUR, _FIVE, _EIGHT = np.float32([2, 4, 5, 8])  # a Python number would turn the sums to float64
+_TWO, _FOUR, _FIVE, _EIGHT = map(np.float32, (2, 4, 5, 8))  # Python's numbers would make the sums float64
 _OF_TAPS = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
 

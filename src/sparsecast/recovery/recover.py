@@ -54,9 +54,10 @@ def recover(
         shape: The sides of an image or a volume, unless `A` knows them. The estimate has this shape.
         order: How the signal was flattened: `"C"` by rows, `"F"` by columns.
         tiles: If the columns of `y` are tiles of one picture, each of `shape`: how many lie along each axis,
-            in the same `order`; or a (k, axes) array of their places in the grid. The estimate is the picture.
-        basis: `"auto"` tries them all. `"identity"` says that the signal itself is sparse, `"local"` that it is
-            piecewise smooth, and `"lines"` that it is a few tones. Otherwise `"dct"`, a wavelet's name, or your own dictionary.
+            in the same `order`; or a (k, axes) array of their places in the grid. `x` is then the picture.
+        basis: `"auto"` tries them all. `"identity"` says that the signal itself is sparse, `"local"` that it
+            is piecewise smooth, and `"lines"` that it is a few tones. Otherwise `"dct"`, a wavelet's name, or
+            your own dictionary.
         noise_var: The variance of one reading's noise, if it is known.
         nonnegative: The signal has no negative entries.
         real: The signal is real although the readings are complex, so both their parts count.
@@ -104,15 +105,13 @@ def recover(
     x = answer.task.signals(answer.x)
     x = np.maximum(x, 0) if nonnegative else x
     x = x if operator.support is None else x * operator.support
-    residuals = run.residuals(x)
+    residuals, lines = run.residuals(x), answer.lines if several or not answer.lines else answer.lines[0]
     if layout:
         x, error = layout.picture(x), Error(error.mse.mean(keepdims=True), *map(layout.picture, error[1:]))
         sides, several = layout.sides[:: -1 if by_columns else 1], False
     error_db, too_few = _verdicts(x[:, layout.is_covered] if layout else x, error)
     sees_the_mean = task.sees_the_mean and keeps_the_mean
     most_noise = answer.noise_var + answer.task.noise_doubt
-
-    lines = answer.lines
 
     def arranged(rows: np.ndarray) -> Any:
         signals = np.moveaxis(bases.unflatten(rows, sides, "F" if by_columns else "C"), 0, -1)
@@ -124,8 +123,7 @@ def recover(
     return Recovery(
         like(arranged(x), readings), each(error.mse), each(error_db), most_noise * parts,
         _described(answer, sees_the_mean), "given" if answer.task.dictionary else answer.leader.prior.name,
-        each(too_few), sees_the_mean, run.faults, residuals, lines and (lines[0] if len(lines) == 1 and not several else lines),
-        arranged(error.centre),
+        each(too_few), sees_the_mean, run.faults, residuals, lines, arranged(error.centre),
         arranged(error.deviation), nonnegative,
     )  # fmt: skip
 

@@ -20,8 +20,8 @@ class Tiles:
         given, axes = to_numpy(checks.in_range("tiles", tiles, 0)), len(sides)
         if np.any(given % 1) or np.atleast_1d(given).shape not in ((axes,), (count, axes)):
             raise ValueError(
-                f"tiles has shape {given.shape}; for {count} signals of shape {sides} it must be {axes} whole "
-                f"numbers, the tiles along each axis, or a ({count}, {axes}) array of their places in the grid"
+                f"tiles has shape {given.shape}; for {count} signals of shape {sides} it must be {axes} "
+                f"whole numbers, the tiles along each axis, or a ({count}, {axes}) array of their places"
             )
         if given.ndim < 2:
             grid = checks.sides(given.astype(int))

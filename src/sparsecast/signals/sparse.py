@@ -17,8 +17,8 @@ class Sparse(Signal):
 
     The non-zeros are standard normal, unless `nonzero` gives a frozen `scipy.stats` distribution or a list
     of equally likely values. With `complex`, each non-zero also has a uniformly random phase, and the
-    default law is the circular Gaussian of unit power. With `group`, aligned runs of so many entries are zero or
-    not together.
+    default law is the circular Gaussian of unit power. With `group`, aligned runs of so many entries are
+    zero or not together.
     """
 
     layout = np.zeros(1, int)

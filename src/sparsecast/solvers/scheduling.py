@@ -61,7 +61,7 @@ def _alone(
 
         return fewest_nonzeros(problem, residual, tol, start, report), None
     if problem.penalty.is_concave and not (problem.lam[0] or residual):
-        # An exact fit with independent columns is a local minimum of every such cost, so the sparsest is sought.
+        # Any exact fit by independent columns is a local minimum of such a cost, so the sparsest is sought.
         count = replace(problem, penalty=L0(nonnegative=problem.penalty.nonnegative), misfit=Misfit())
         outcome = _alone(count, 0.0, tol, start.x if isinstance(start, Run) else start, report)[0]
         is_folded = isinstance(problem.penalty, Folded)  # then the count is its limit, but for a factor

@@ -150,8 +150,8 @@ def as_estimator(estimator: Any, also: str = "'bayes'") -> Penalty | None:
     penalty = as_penalty(estimator, "estimator", also)
     if not (penalty.separable or is_regular(penalty)):
         raise ValueError(
-            f"estimator is {penalty!r}, which the theory does not cover: it is not separable, nor GroupL1 with "
-            "one size of group and no options"
+            f"estimator is {penalty!r}, which the theory does not cover: it is not separable, nor GroupL1 "
+            "with one size of group and no options"
         )
     return penalty
 

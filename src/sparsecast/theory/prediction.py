@@ -180,14 +180,13 @@ class Prediction:
     def trajectory(self) -> np.ndarray:
         """Message passing's error along a last axis: the signal's power, and then after each iteration.
 
-        It is that of approximate message passing for Gaussian and coupled matrices, and otherwise of its vector
-        form. A penalty's threshold keeps its ratio to the noise. It ends once the error has settled: at `mse`, unless
+        For Gaussian and coupled matrices it is approximate message passing, and otherwise its vector form. A
+        penalty's threshold keeps its ratio to the noise. It ends once the error has settled: at `mse`, unless
         the cost is not convex and needs the Bayesian start that `solve` gives it.
         """
         with np.errstate(all="ignore"):
-            return self._shaped(
-                trajectory(self._settings, self._settings.penalty and self._step_ratios, self._levels)
-            )
+            ratios = None if self._settings.penalty is None else self._step_ratios
+            return self._shaped(trajectory(self._settings, ratios, self._levels))
 
     @cached_property
     def _step_ratios(self) -> np.ndarray:

@@ -82,7 +82,7 @@ class ScalarChannel:
 
     @cached_property
     def kinks(self) -> Array:
-        known = self.penalty and self._weighted(self.penalty, 3).kinks(self.step)
+        known: Array = None if self.penalty is None else self._weighted(self.penalty, 3).kinks(self.step)
         if self.rule is not None or known is not None:
             sizes = known if self.rule is None else self.rule.threshold[..., None]
             return sizes if self.source.is_radial else np.concatenate([sizes, -sizes], axis=-1)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,9 @@ class Source:
     def repeated(self, count: int) -> Source:
         """A source of one channel, as `count` alike."""
         each = ("means", "variances", "penalty_weights", "cells", "blocks")
-        tiled = {name: np.tile(own, count) for name in each if (own := getattr(self, name)) is not None}
+        tiled: dict[str, Any] = {
+            name: np.tile(own, count) for name in each if (own := getattr(self, name)) is not None
+        }
         channels = np.repeat(np.arange(count), self.means.size)
         tiled["cells"] += channels * (self.cells[-1] + 1)
         return replace(self, masses=np.tile(self.masses, (count, 1)) / count, channels=channels, **tiled)

@@ -16,8 +16,8 @@ _THRESHOLDS = np.geomspace(0.1, 5, 200)  # in noise deviations
 def steps_over_noise(settings: Settings, state: np.ndarray, is_exact: np.ndarray) -> np.ndarray:
     """A penalty's step over `step_for` the noise's deviation, which message passing keeps at every iteration.
 
-    That of the fixed point leads to it (Bayati and Montanari, 2012). Where recovery is exact, many do, and the
-    one that cuts the error fastest is taken.
+    That of the fixed point leads to it (Bayati and Montanari, 2012). Where recovery is exact, many do, and
+    the one that cuts the error fastest is taken.
     """
     step, noise = settings.unpack(state)
     ratios = step / settings.step_for(np.sqrt(noise))

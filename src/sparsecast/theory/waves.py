@@ -1,6 +1,6 @@
 """The Bayes estimator through a coupled matrix, where recovery travels from block to block.
 
-That takes hundreds of plain steps. All blocks share one law, so its error is tabulated once against the noise.
+That takes hundreds of plain steps. All blocks share one law, so its error is tabulated once.
 """
 
 from dataclasses import replace

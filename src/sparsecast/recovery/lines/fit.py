@@ -15,6 +15,7 @@ DECAY, FREQUENCY = 2, 3  # their places among a line's parameters
 _FASTEST_DECAY, _FASTEST_GROWTH = 0.5, 3.0  # in e-folds: a sample, and over the whole record
 _RIDGE = 1e-11  # on a unit diagonal, since a constant has no phase, and a new line no frequency
 _FIRST_DAMPING, _DAMPING_STEP = 1e-4, 10.0
+_QUICK_STEPS = 8
 _SETTLED = 0.05  # noise variances, which is all that another step would gain
 
 
@@ -90,15 +91,20 @@ class Fit:
         return self.inverse() * (self.misfit / self.spare)[:, None, None]
 
     def refined(self, record: Record, steps: int, held: np.ndarray | None = None) -> Fit:
-        """By the method of Levenberg (1944) and Marquardt (1963). Each signal stops when it has settled."""
+        """By the method of Levenberg (1944) and Marquardt (1963). Each signal stops when it has settled.
+
+        Past `steps`, it goes on only while each step would halve its misfit, as next to an exact fit.
+        """
         best, active = self[np.arange(len(self.values))], np.arange(len(self.values) * bool(self.count))
         damping = np.full(active.size, _FIRST_DAMPING)
-        for _ in range(steps * bool(active.size)):
+        for taken in range((steps + _QUICK_STEPS) * bool(active.size)):
             now = best[active]
             step = np.matvec(
                 now.inverse(damping[active], None if held is None else held[active]), now.gradient
             )
-            moves = np.vecdot(step, now.gradient) > _SETTLED * now.misfit / now.spare
+            moves = np.vecdot(step, now.gradient) > now.misfit * (
+                _SETTLED / now.spare if taken < steps else 0.5
+            )
             if not moves.any():
                 break
             active, values = active[moves], (now.values + step.view(complex).reshape(now.values.shape))[moves]

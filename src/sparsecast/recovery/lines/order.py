@@ -1,7 +1,7 @@
 """How many lines each signal has: they are added one by one, and then the weakest are taken away again.
 
-Adding follows Newtonised orthogonal matching pursuit (Mamandipoor, Ramasamy and Madhow, 2016). It goes on past
-lines that seem faint, since while others are missing the noise looks larger than it is.
+Adding follows Newtonised orthogonal matching pursuit (Mamandipoor, Ramasamy and Madhow, 2016). It goes on
+past lines that seem faint, since while others are missing the noise looks larger than it is.
 """
 
 import numpy as np
@@ -79,7 +79,7 @@ class Orders:
 
     @property
     def doubt(self) -> np.ndarray:
-        """The readings' energy that other likely orders would explain otherwise, or that may be missed lines."""
+        """The readings' energy that other likely orders explain otherwise, or that may be missed lines."""
         costs = self._cost(self._misfits, np.arange(self._misfits.shape[1]))
         weights = np.exp(self._least[:, None] - costs)
         chosen = np.take_along_axis(self._misfits, costs.argmin(axis=1, keepdims=True), 1)
@@ -132,7 +132,7 @@ class Orders:
         return Fit.at(record, values, fit.readings).refined(record, _ROUGH_STEPS, held)
 
     def _prune(self, fit: Fit, signals: np.ndarray) -> None:
-        """Take away the line whose amplitude is least sure, for as long as that may lead to a better order."""
+        """Take away the line whose amplitude is least sure, while that may lead to a better order."""
         while signals.size and fit.count > 1:
             count, lines = fit.count, np.arange(fit.count)
             held = np.broadcast_to(np.arange(4) > 1, (signals.size, count, 4))

@@ -117,7 +117,7 @@ def _finished(record: Record, free: Fit, doubts: np.ndarray) -> list[_Found]:
         mse += noise * np.sum(fit.inverse(held=held) * (jacobian @ jacobian.mT), axis=(1, 2)) / record.n
     noise *= size / m
     left_out = noise * size / max(size - _LINE_FREEDOM * fit.count, 1)
-    return list(map(_Found, samples.real if is_real else samples, mse, noise, left_out, tables))
+    return list(map(_Found, samples.real if is_real else samples, mse, noise, left_out, tables, strict=True))
 
 
 def _noise(found: list[_Found]) -> float:

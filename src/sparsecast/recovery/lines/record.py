@@ -15,7 +15,7 @@ _LAGS = 96  # rows and columns of the Hankel matrix
 
 
 class Record:
-    """How the readings depend on a record of n samples. `spectrum` maps it to the unknowns, if they differ."""
+    """How the readings depend on a record of n samples. `spectrum` maps it to any other unknowns."""
 
     def __init__(self, operator: Operator, spectrum: Operator | None = None) -> None:
         self.spectrum, self.n = spectrum, operator.shape[1]
@@ -61,7 +61,7 @@ class Record:
 
 
 class _Spectrum(Operator):
-    """The unitary Fourier transform of either `sign`, with the record and the spectrum each centred or not."""
+    """The unitary Fourier transform of either `sign`, with the record and the spectrum shifted."""
 
     def __init__(self, n: int, sign: int, first_time: int, first_frequency: int) -> None:
         super().__init__((n, n), True)

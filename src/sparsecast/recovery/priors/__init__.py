@@ -35,8 +35,8 @@ _SHORTEST = 16  # below this many entries, a signal has no structure for a basis
 def named(name: Any, task: Task, tiles: Tiles | None = None) -> list[Prior]:
     """The priors that a user means by a `basis`."""
     if name == "auto":
-        names = ("identity", "local", *_BASES) if task.operator.shape[1] >= _SHORTEST else ("identity",)
-        names += ("lines",) * (len(names) > 1 and len(task.sides) == 1)
+        is_long = task.operator.shape[1] >= _SHORTEST
+        names = ["identity", *["local", *_BASES] * is_long, *["lines"] * (is_long and len(task.sides) == 1)]
         return [prior for own in names for prior in named(own, task, tiles)]
     if name in ("identity", None):
         return [Spikes(), *[SpikesOnBaseline()] * _has_baseline(task), Lasso()]

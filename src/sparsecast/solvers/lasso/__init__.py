@@ -1,4 +1,4 @@
-"""Fast paths for least squares with an elastic net, a group norm, MCP or SCAD, which only they know by class."""
+"""Fast paths for least squares with an elastic net, a group norm, MCP or SCAD, known here by class."""
 
 import numpy as np
 
