@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 ADELIE_PYTHON ?= python3.12
 BIN := .venv/bin
 
-.PHONY: demo test torch lint docs bench
+.PHONY: demo test torch lint docs pictures train bench
 
 demo: .venv/.user
 	$(BIN)/sparsecast demo
@@ -25,6 +25,16 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/mkdocs build --strict
 
+pictures: .venv/.dev
+	$(BIN)/python tests/pages.py
+
+# The photographs come in two of Debian's packages, which are unpacked and not installed.
+train: .venv/.train
+	mkdir -p .venv/photographs
+	cd .venv/photographs && apt-get download endless-sky-data lomiri-wallpapers-16.04
+	cd .venv/photographs && for package in *.deb; do dpkg -x $$package .; done
+	$(BIN)/python -m training .venv/photographs
+
 bench: .venv/.bench .venv/adelie/.ready
 	$(BIN)/python -m benchmarks $(ROWS)
 
@@ -42,6 +52,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.dev .venv/.bench .venv/.train: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[$*]"
 	touch $@

@@ -15,24 +15,35 @@ plugins:
             heading_level: 3
 nav:
   - Quick start: index.md
+  - By job:
+      - camera.md
+      - scan.md
+      - spectrum.md
+      - ecg.md
+      - regression.md
+      - question.md
   - The five verbs:
       - predict.md
       - plan.md
       - solve.md
       - recover.md
       - simulate.md
-  - operators.md
-  - readout.md
-  - faults.md
-  - mri.md
-  - command.md
-  - files.md
-  - conventions.md
-  - sklearn.md
-  - theory.md
-  - figures.md
-  - extending.md
-  - benchmarks.md
-  - accuracy.md
-  - architecture.md
-  - api.md
+  - Reference:
+      - priors.md
+      - past-l1.md
+      - operators.md
+      - readout.md
+      - faults.md
+      - mri.md
+      - command.md
+      - files.md
+      - conventions.md
+      - sklearn.md
+      - theory.md
+      - figures.md
+      - api.md
+  - The project:
+      - benchmarks.md
+      - accuracy.md
+      - extending.md
+      - architecture.md

@@ -19,8 +19,8 @@ def groups(seed):
     """The group LASSO, simulated against predicted.
 
     Gaussian matrices and n = 2,000. With no noise, the share of 24 draws that are exact at 10% either side of
-    the threshold. With noise, 192 draws at 20 dB SNR and 1.3 times that rate, at the predicted λ: the target is
-    0.3 dB.
+    the threshold. With noise, 192 draws at 20 dB SNR and 1.3 times that rate, at the predicted λ: the
+    target is 0.3 dB.
     """
     for size, density in ((2, 0.4), (4, 0.2), (10, 0.2)):
         signal, penalty = sc.Sparse(density, group=size), sc.GroupL1(size)
@@ -112,7 +112,8 @@ def coupling(seed):
     rng = np.random.default_rng(seed)
     for n, density, rate, draws in [
         (2**17, 0.4, 0.5, 10), (2**17, 0.1, 0.2, 2), (2**17, 0.25, 0.35, 2), (2**17, 0.6, 0.7, 2),
-        (2**17, 0.8, 0.9, 2), (1024, 0.4, 0.56, 10), (2048, 0.4, 0.53, 10), (1024, 0.1, 0.21, 10), (4096, 0.1, 0.19, 10),
+        (2**17, 0.8, 0.9, 2), (1024, 0.4, 0.56, 10), (2048, 0.4, 0.53, 10), (1024, 0.1, 0.21, 10),
+        (4096, 0.1, 0.19, 10),
     ]:  # fmt: skip
         is_long, trial = n > 10**5, (n, density, rate, draws, rng)
         exact, seconds = _exact_draws(
@@ -132,8 +133,8 @@ def coupling(seed):
 def coupling_design():
     """The design of the coupled operator, by its theory.
 
-    Thresholds of message passing with the strength ahead and the seed's size as built in, and with the best of
-    a grid of both. Weaker coupling gains a little more only by taking far more iterations.
+    Thresholds of message passing with the strength ahead and the seed's size as built in, and with the best
+    of a grid of both. Weaker coupling gains a little more only by taking far more iterations.
     """
     for density in (0.05, 0.2, 0.4, 0.6, 0.8):
         threshold = partial(sc.critical_rate, density, estimator="bayes")
@@ -178,8 +179,8 @@ def _race_concave(case, A, y, cost, lam):
 def concave_speed(seed):
     """MCP and SCAD.
 
-    The cases of S1, at the predicted λ, with γ = 3 and 3.7. skglm stops at its loosest setting that comes within
-    1e-6 of its own final objective, or of ours if that is higher. The note gives ours over its, less 1.
+    The cases of S1, at the predicted λ, with γ = 3 and 3.7. skglm stops at its loosest setting that comes
+    within 1e-6 of its own final objective, or of ours if that is higher. The note has ours over its, less 1.
     """
     for case, A, ensemble, density, noise_var in dense_cases(seed):
         y = instance(A, density, noise_var, seed + 1)

@@ -19,9 +19,9 @@ _BLOCK = 33
 def pictures(seed, release):
     """The learned prior, against the first release.
 
-    The eight photographs of the `photographs` row, in neither training nor tuning, at 256 x 256 through random
-    Hadamard patterns at 30 dB SNR. The targets are mean gains of 1.5, 1 and 0.5 dB, no loss over 0.3 dB, and
-    at most twice the time.
+    The eight photographs of the `photographs` row, in neither training nor tuning, at 256 x 256 through
+    random Hadamard patterns at 30 dB SNR. The targets are mean gains of 1.5, 1 and 0.5 dB, no loss over
+    0.3 dB, and at most twice the time.
     """
     rng, call = (
         np.random.default_rng(seed),
@@ -59,8 +59,8 @@ def pictures(seed, release):
 def tiles(seed, imager, release):
     """Pictures in blocks, against the first release.
 
-    The same photographs at 264 x 264, in 64 blocks through the Arizona camera's 109 x 1,089 matrix, with noise
-    of one grey level in 255. The release takes the blocks apart. The target is a mean gain of 2.5 dB.
+    The same photographs at 264 x 264, in 64 blocks through the Arizona camera's 109 x 1,089 matrix, with
+    noise of one grey level in 255. The release takes the blocks apart. The target is a mean gain of 2.5 dB.
     """
     rng, A, gains, claims = np.random.default_rng(seed), sc.files.read(imager / "phi_0_10_1089.mat"), [], []
     with evaluating(release) as theirs:
@@ -140,7 +140,7 @@ def _colour(name, side):
 def shared(seed):
     """Signals recovered together, against one at a time.
 
-    Six signals of n = 2,000 share a support of density 0.15, at rate 0.26 and 35 dB SNR: the target is −30 dB.
+    Six signals of n = 2,000 share a support of density 0.15, at rate 0.26 and 35 dB SNR, with −30 dB due.
     Five colour photographs of 128 x 128 go through random Hadamard patterns at 30 dB SNR, the same for each
     colour: the target is a gain of 1.5 dB.
     """
@@ -195,8 +195,8 @@ def _soft_thresholding(times, y, n):
 def nmr(seed):
     """`recover` on 1,024 NMR-like columns, from 64 of 256 times.
 
-    A third of the columns hold one to five decaying lines, and all hold noise. The unknown is the record or its
-    spectrum. The peer is 200 steps of soft thresholding in NumPy. Ours must have the lower error.
+    A third of the columns hold one to five decaying lines, and all hold noise. The unknown is the record or
+    its spectrum. The peer is 200 steps of soft thresholding in NumPy. Ours must have the lower error.
     """
     rng, n, count = np.random.default_rng(seed), 256, 1024
     times = np.sort(np.argsort(rng.exponential(size=n) * np.arange(n) ** 0.5)[:64])

@@ -87,8 +87,8 @@ def matrix_free(seed):
     """Subsampled DCT.
 
     The seed draws n between 20,000 and a million, in whole thousands. The peers are PyLops' FISTA, told its
-    step, and spgl1, told the solution's l1 norm. They use our own operator, and an oracle stops them as soon as
-    they reach the gap.
+    step, and spgl1, told the solution's l1 norm. They use our own operator, and an oracle stops them as soon
+    as they reach the gap.
     """
     yield from _race_dct([round(own / 1000) * 1000 for own in _falling_sizes(1e6, 5, seed)], seed)
 
