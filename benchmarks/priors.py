@@ -14,6 +14,7 @@ from .real_signals import readings
 from .release import evaluating
 
 _BLOCK = 33
+_COLOURED = "astronaut", "coffee", "chelsea", "rocket", "immunohistochemistry"
 
 
 def pictures(seed, release):
@@ -142,7 +143,7 @@ def shared(seed):
 
     Six signals of n = 2,000 share a support of density 0.15, at rate 0.26 and 35 dB SNR, with −30 dB due.
     Five colour photographs of 128 x 128 go through random Hadamard patterns at 30 dB SNR, the same for each
-    colour: the target is a gain of 1.5 dB.
+    colour but in the last case: the target is a gain of 1.5 dB.
     """
     rng = np.random.default_rng(seed)
 
@@ -174,9 +175,16 @@ def shared(seed):
     for rate in (0.1, 0.25, 0.5):
         errors = [
             both(sc.operators.hadamard(128**2, round(rate * 128**2), rng=rng), _colour(name, 128), 30)
-            for name in ("astronaut", "coffee", "chelsea", "rocket", "immunohistochemistry")
+            for name in _COLOURED
         ]
         yield row(f"colour, rate {rate}", errors, lambda _, gains: gains.mean() >= 1.5)
+    errors = []
+    for x in (_colour(name, 128) for name in _COLOURED):
+        A, B = (sc.operators.hadamard(size, size // 4, rng=rng) for size in (x.size, 128**2))
+        apart = [sc.recover(B, readings(B, x[..., own], rng)[0], shape=(128, 128)).x for own in range(3)]
+        together = sc.recover(A, readings(A, x, rng)[0], shape=x.shape).x
+        errors.append([error_db(together, x), error_db(np.stack(apart, axis=-1), x)])
+    yield row("colour, rate 0.25, patterns over all colours", errors, lambda _, gains: gains.mean() >= 1.5)
 
 
 def _soft_thresholding(times, y, n):

@@ -78,9 +78,9 @@ def main():
     parser = argparse.ArgumentParser("python -m training", description=__doc__)
     parser.add_argument("photographs", type=Path, help="a folder that holds those of photographs.txt")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=40_000)
-    parser.add_argument("--batch", type=int, default=512)
-    parser.add_argument("--pictures", type=int, default=16_000)
+    parser.add_argument("--steps", type=int, default=28_000)
+    parser.add_argument("--batch", type=int, default=8)
+    parser.add_argument("--pictures", type=int, default=5000)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     with ProcessPoolExecutor() as workers:

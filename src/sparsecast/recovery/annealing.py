@@ -21,8 +21,8 @@ _CLEARLY_WORSE = 1.5  # times the least held-out error so far
 _TIE = 0.3  # standard errors of the held-out error, within which two steps are as good
 _DISCREPANCY = 0.9  # of the noise's power, which a good fit leaves in its own readings
 _MAX_STEPS = 600
-_WARM = 3.0  # times the held-out error: the noise level at which a path goes on from another's answer
-_WARM_STEPS, _WARM_PATIENCE = 16, 4
+_WARM = 1.5  # times the held-out error: the noise level at which a path goes on from another's answer
+_WARM_STEPS, _WARM_PATIENCE, _WARM_MOMENTUM = 16, 6, 0.7
 _REHEAT = 8  # steps that are taken again with all the readings, starting from a fold's answer
 _REHEAT_SHARE = 0.3  # of the steps, if that is more: a slow path is also slow to take in new readings
 _SINGLE_FLOOR = 100  # times the floor on the noise, for single precision's rounding
@@ -108,7 +108,7 @@ class Annealing:
         # Once the error is above the denoiser's noise, what is left is a slow linear fit, for which the
         # momentum should grow (Nesterov, 1983).
         self._lag += self.task.gain * self.sigma**2 < self._error
-        momentum = max(MOMENTUM, self._lag / (self._lag + 3))
+        momentum = max(MOMENTUM if self._after is None else _WARM_MOMENTUM, self._lag / (self._lag + 3))
         detail = max(1 - (self.task.noise_var or 0) / (self._error + TINY), 0)  # the error that is not noise
         return Step(self.sigma, ANCHORING * noise / self.sigma**2, momentum, self.prior.restored * detail)
 

@@ -13,9 +13,6 @@ Members = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _NUDGE = 0.05  # of the probe, in noise deviations
 _PROBED_ENTRIES = 2**13  # a short signal gets several probes, to steady its slope
-# A posterior mean has error τ · slope, on which the noise and error estimates rest. Shrinkage filters have a
-# steeper slope for their error, by this factor in its odds, as measured on PyWavelets' photographs and ECG.
-_STEEPNESS = 1.55
 _OVERSHOOT = 1.5  # the most by which a good denoiser's move is longer than its slope foretells
 _MOST_SLOPE = 0.95
 #: Noise below this share of the left-out error cannot be told from detail that was missed.
@@ -28,8 +25,8 @@ class Blend:
     Slopes are measured with a random nudge (Ramani, Blu and Unser, 2008; Metzler, Maleki and Baraniuk, 2016).
     """
 
-    def __init__(self, members: Members, task: Task) -> None:
-        self.members, self.task = members, task
+    def __init__(self, members: Members, task: Task, steepness: float) -> None:
+        self.members, self.task, self.steepness = members, task, steepness
         self.probes: np.ndarray | None = None
         self.weights: np.ndarray | None = None
 
@@ -50,7 +47,7 @@ class Blend:
         weights = self._weights((moves / sigma).reshape(len(moves), -1))
         move = np.tensordot(weights, moves, 1)
         # The anchor's error, over the noise's: by the slope, unless the move is too long for that.
-        odds = (weights @ (slopes / (1 - slopes)))[:, None] / _STEEPNESS
+        odds = (weights @ (slopes / (1 - slopes)))[:, None] / self.steepness
         if self.task.noise_var is None:
             most = (1 - LEAST_NOISE_SHARE) * self.task.rate
             odds = np.minimum(odds, most / (1 - most))

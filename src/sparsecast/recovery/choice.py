@@ -36,7 +36,7 @@ def choose(task: Task, priors: list[Prior]) -> Answer:
     answer = among_denoisers(task, priors)
     if lines and (candidates := _near_lines(answer)):
         answer = _better(answer, _of_lines(task, lines, candidates))
-    return _finished(_together(answer, priors))
+    return _finished(_together(answer, priors), priors)
 
 
 def unraced(task: Task, prior: Prior) -> Answer:
@@ -88,10 +88,11 @@ def _scouted(task: Task, lines: Prior, priors: list[Prior]) -> Record | None:
     return best.leader.record if isinstance(best.leader, Pursuit) and best.x.any() else None
 
 
-def _finished(answer: Answer) -> Answer:
-    """With the leader's finer prior, if it has one and left-out readings prefer it."""
+def _finished(answer: Answer, priors: list[Prior]) -> Answer:
+    """With a finer prior, if one of the `priors` has it and left-out readings prefer it. Spikes need none."""
     leader, held_out = answer.leader, answer.leader.held_out
-    if not (finer := leader.prior.finisher(answer.task.sides)):
+    finer = next(filter(None, (prior.finisher(answer.task.sides) for prior in priors)), None)
+    if finer is None or leader.prior.bases(answer.task) == (None,):
         return answer
     if isinstance(leader, Passing):
         rival = Answer([Passing(finer, held_out, after=leader)])

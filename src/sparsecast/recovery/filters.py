@@ -21,16 +21,17 @@ _LATTICE = (1, 5, 3)  # how fast the tiles move along each axis, so that few pos
 
 
 def at_unit_noise(
-    clean: Callable[[np.ndarray], np.ndarray], noisy: np.ndarray, sigma: np.ndarray
+    clean: Callable[..., np.ndarray], noisy: np.ndarray, sigma: np.ndarray, *pilots: np.ndarray
 ) -> np.ndarray:
     """A filter's output for a stack with these noise deviations, on all cores. It may add a first axis."""
     axes = tuple(range(1, noisy.ndim))
     mean, sigma = noisy.mean(axis=axes, keepdims=True), np.expand_dims(sigma, axes)
-    unit = (noisy - mean) / sigma
-    unit = cast(unit, single=np.abs(unit).max() < _SINGLE_PRECISION_RANGE)
-    pieces = min(len(unit), -(-unit.size // _PIECE[0]), max(2, unit.size // _PIECE[1]))
+    units = [(own - mean) / sigma for own in (noisy, *pilots)]
+    single = np.abs(units[0]).max() < _SINGLE_PRECISION_RANGE
+    pieces = min(len(noisy), -(-noisy.size // _PIECE[0]), max(2, noisy.size // _PIECE[1]))
+    parts = zip(*(np.array_split(cast(own, single=single), pieces) for own in units), strict=True)
     with one_blas_thread():
-        cleaned = thread_map(clean, np.array_split(unit, pieces))
+        cleaned = thread_map(lambda own: clean(*own), list(parts))
     return np.concatenate(cleaned, axis=-noisy.ndim) * sigma + mean
 
 

@@ -16,9 +16,9 @@ from .tuning import optimal_lam
 # keep close to the figure while the fixed point would be stable with the jump eased to a ramp of this slope.
 _RAMP = 4.0
 _MARGINAL = 1.01  # a convex cost at λ = 0 sits at a growth of 1, give or take the quadrature
-# MCP, SCAD and Lp kept within 1 dB of the figure up to these growths: from a start whose error is under the
-# share below of the signal's power, and from a poorer one.
-_MILD, _GOOD_START = (1.42, 1.12), 0.15
+# MCP, SCAD and Lp keep within 1 dB of the figure up to the first growth if the start is good and the figure is
+# like it, and otherwise up to the second.
+_MILD, _GOOD_START, _ALIKE = (1.42, 1.12), 0.15, 1.6  # the last two: of the power, and of the start's error
 _LEARNING_COST = 0.93  # of the rate: at the true prior's threshold, a learned one fails in many draws
 _NEAR = 2.0  # a start this much worse than the figure still lies in its basin
 _NEARLY_BEST = 2.5  # a figure this far above the start's is not the least over λ in any useful sense
@@ -27,7 +27,7 @@ _NEARLY_BEST = 2.5  # a figure this far above the start's is not the least over 
 def reached(settings: Settings, state: np.ndarray, mse: np.ndarray, is_only: np.ndarray) -> np.ndarray:
     """Whether `solve` reaches each fixed point. One that `is_only` needs no help from its start."""
     start_error = _start_error(settings)
-    return _is_calm(settings, state, start_error) & (is_only | (start_error <= _NEAR * mse))
+    return _is_calm(settings, state, mse, start_error) & (is_only | (start_error <= _NEAR * mse))
 
 
 def best_reached_lam(settings: Settings) -> np.ndarray:
@@ -38,15 +38,19 @@ def best_reached_lam(settings: Settings) -> np.ndarray:
 
     def allowed(trial: Settings, state: np.ndarray, mse: np.ndarray, rows: np.ndarray) -> np.ndarray:
         close = (start_error[rows] <= _NEAR * mse) & ~(mse > worst[rows])
-        return close & _is_calm(trial, state, start_error[rows])
+        return close & _is_calm(trial, state, mse, start_error[rows])
 
     return optimal_lam(settings, allowed)
 
 
-def _is_calm(settings: Settings, state: np.ndarray, start_error: np.ndarray) -> np.ndarray:
+def _is_calm(settings: Settings, state: np.ndarray, mse: np.ndarray, start_error: np.ndarray) -> np.ndarray:
     assert settings.penalty is not None
     power = (settings.source.means**2 + settings.source.variances) @ settings.source.masses
-    most = np.where(start_error < _GOOD_START * power, *_MILD) if settings.penalty.is_concave else _MARGINAL
+    most = (
+        np.where((start_error < _GOOD_START * power) & (mse < _ALIKE * start_error), *_MILD)
+        if settings.penalty.is_concave
+        else _MARGINAL
+    )
     return replicon_growth(settings, state, _RAMP) <= most
 
 

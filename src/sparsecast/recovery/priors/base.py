@@ -27,6 +27,9 @@ class Prior:
     """Whether it is a plain rival, which competes only where message passing is in doubt."""
     effort = (60, 0.05, 4)
     """For message passing: the most iterations, the change at which to stop, and the wait for a gain."""
+    steepness = 1.55
+    """For message passing: the odds of its slope over those of a posterior mean with the same error, on which
+    the noise and error estimates rest. This is that of shrinkage filters, on PyWavelets' pictures and ECG."""
     cooling = 0.9
     """For annealing: the factor on the noise's deviation at each step."""
     quench = 0.75
@@ -38,6 +41,11 @@ class Prior:
     takes_a_noise_map = False
     """Whether `sigma` may also have the shape of the stack, with a deviation for each pixel."""
 
+    def adopt_settings(self, other: Prior) -> None:
+        """For a prior that only rearranges what it passes to the `other`."""
+        names = "name description has_offset is_simple effort steepness cooling quench gains_late restored"
+        vars(self).update({name: getattr(other, name) for name in names.split()})
+
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         """Estimates of a stack of signals or images, given the deviation of each one's white noise."""
         raise NotImplementedError(f"{type(self).__name__} must define denoise(noisy, sigma)")
@@ -48,14 +56,14 @@ class Prior:
 
     def denoiser(self, task: Task) -> Denoiser:
         """For one run of message passing, which also needs the slope."""
-        return Blend(self.members, task)
+        return Blend(self.members, task, self.steepness)
 
     def bases(self, task: Task) -> tuple[Operator | None, ...]:
         """Where a matrix must mix well for message passing to suit this prior. None is the identity."""
         return None, task.cosines  # a denoiser keeps both edges and slow waves
 
     def finisher(self, sides: tuple[int, ...]) -> Prior | None:
-        """A slower and finer prior, which goes on from this one's answer if that has won."""
+        """A slower and finer prior, which goes on from the answer that has won."""
         return None
 
     def suits(self, task: Task) -> bool:

@@ -31,8 +31,8 @@ class Transposed(Prior):
     """A user's prior for images that were flattened by columns, which a task holds transposed."""
 
     def __init__(self, prior: Prior) -> None:
-        self.prior, self.name, self.description = prior, prior.name, prior.description
-        self.has_offset, self.effort, self.cooling = prior.has_offset, prior.effort, prior.cooling
+        self.adopt_settings(prior)
+        self.prior = prior
 
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         axes = (0, *range(noisy.ndim - 1, 0, -1))

@@ -7,6 +7,7 @@ import scipy.fft
 
 from ...arrays import TINY
 from ...parallel import one_blas_thread, thread_map
+from .. import filters
 from ..task import Task
 from .base import Prior
 from .phase import on_real_parts
@@ -19,9 +20,10 @@ _LOST_TEXTURE = 1.75
 class Pictures(Prior):
     name, description = "local", "a network that was trained on photographs"
     takes_a_noise_map = True
+    steepness = 1.0  # it was trained to be a posterior mean
     effort = (12, 0.05, 3)
     restored = 0.5
-    cooling = quench = 0.85
+    cooling = quench = 0.9
 
     def __init__(self) -> None:
         self._calls = 0
@@ -33,6 +35,19 @@ class Pictures(Prior):
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         self._calls += 1
         return on_real_parts(self._by_slices, noisy, sigma)
+
+    def members(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        """With a Wiener filter that it guides, for fine textures, and total variation, for flat drawings."""
+        learned, level = (
+            self.denoise(noisy, sigma),
+            np.sqrt(np.mean(sigma.reshape(len(sigma), -1) ** 2, axis=1)),
+        )
+        size = filters.tile_sizes(noisy)[-1]
+
+        def others(own: np.ndarray, pilot: np.ndarray) -> np.ndarray:
+            return np.stack([filters.sliding_dct(own, size, pilot), filters.total_variation(own)])
+
+        return np.concatenate([learned[None], filters.at_unit_noise(others, noisy, level, learned)])
 
     def lost_texture(self, task: Task) -> float:
         return _LOST_TEXTURE

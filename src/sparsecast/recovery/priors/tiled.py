@@ -11,17 +11,7 @@ class Tiled(Prior):
     """Each tile keeps its own noise level and error, and the denoiser sees across their edges."""
 
     def __init__(self, prior: Prior, tiles: Tiles) -> None:
-        for name in (
-            "name",
-            "has_offset",
-            "is_simple",
-            "effort",
-            "cooling",
-            "quench",
-            "gains_late",
-            "restored",
-        ):
-            setattr(self, name, getattr(prior, name))
+        self.adopt_settings(prior)
         self.prior, self.tiles, self.description = prior, tiles, f"{prior.description}, across the tiles"
 
     def denoise(self, noisy: np.ndarray, sigma: np.ndarray) -> np.ndarray:
