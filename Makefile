@@ -14,7 +14,7 @@ test: .venv/.dev
 # With it, `make test` runs the PyTorch tests too. Point pip at PyTorch's CPU builds first: the usual build for
 # Linux brings gigabytes of CUDA.
 torch: .venv/.dev
-	$(BIN)/python -m pip install -q torch
+	$(BIN)/python -m pip install -q --no-compile torch
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -40,6 +40,12 @@ def photo():
 
 
 @pytest.fixture
+def few_trials(monkeypatch):
+    """Plans for `recover` try a quarter of their usual draws."""
+    monkeypatch.setattr("sparsecast.planning.calibration._ENTRIES", 2**15)
+
+
+@pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command line in a scratch folder. Gives its JSON, or its stderr if it is to fail."""
     monkeypatch.chdir(tmp_path)

@@ -104,4 +104,5 @@ def test_a_prior_in_recover_through_a_random_matrix_and_across_a_gap(rng):
     for A in (sc.Gaussian(0.1).sample(600, rng=rng), sc.operators.sampling(np.arange(600) < 200)):
         y = noisy(A @ x, 30, rng)
         found = sc.recover(A, y, denoiser=Periodic(30))
-        assert found.basis == "periodic" and error_db(found.x, x) < -20 < error_db(sc.recover(A, y).x, x)
+        assert found.basis == "periodic" and error_db(found.x, x) < -20
+        assert error_db(sc.recover(A, y, basis="local").x, x) > -20

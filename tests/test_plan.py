@@ -127,7 +127,7 @@ def test_spikes_on_a_baseline_get_the_identity_basis(rng):
     assert design.basis == "identity" and np.median([achieved_db(design, x, rng) for x in examples[:5]]) < -80
 
 
-def test_recover_needs_fewer_measurements(rng):
+def test_recover_needs_fewer_measurements(rng, few_trials):
     lasso, best = (
         sc.plan(sc.Sparse(0.2), 2048, target_nmse_db=-20, snr_db=35, estimator=name)
         for name in ("l1", "recover")
@@ -166,7 +166,7 @@ def test_bad_input(options, message):
 
 
 @pytest.mark.parametrize("kind", ["blocks", "image", "recover"])
-def test_a_saved_design_opens_whole(kind, photo, tmp_path, monkeypatch):
+def test_a_saved_design_opens_whole(kind, photo, tmp_path, monkeypatch, few_trials):
     signal, n, options = {
         "blocks": (LOCALIZED, 200, {}),
         "image": (

@@ -70,14 +70,11 @@ def test_a_law_by_quadrature_agrees_with_the_gaussian_closed_form():
     assert generic == approx(closed, rel=1e-8)
 
 
-def test_a_new_penalty_and_a_new_ensemble_work_in_every_verb():
+def test_a_new_penalty_and_a_new_ensemble_work_together():
     result = sc.simulate(
         sc.Sparse(0.1), TwoLevels(0.6), 300, noise_var=0.01, estimator=Huber(), trials=200, rng=0
     )
     assert result.mse_db == approx(result.prediction.mse_db, abs=0.3)
-    assert (
-        40 < sc.plan(sc.Sparse(0.1), 300, target_nmse_db=-6, snr_db=30, estimator=Huber()).measurements < 300
-    )
 
 
 @pytest.mark.parametrize("name", random_settings.ESTIMATORS)

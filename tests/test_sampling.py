@@ -41,11 +41,14 @@ def test_a_target_takes_fewer_masks_than_random_ones_and_is_met(photo, rng):
 
 
 def test_a_budget_for_recover_beats_both_rivals(photo, rng):
-    design = sc.plan(photo, measurements=600, snr_db=30, estimator="recover")
+    design = sc.plan(photo, measurements=600, snr_db=18, estimator="recover")
     A, ours = sc.operators.dct(4096, 600, rng=rng), achieved_db(design, photo, rng)
     y = A @ photo.ravel() + design.noise_var**0.5 * rng.standard_normal(600)
     lowest = np.hypot(*np.indices((64, 64))) < 27.1
-    inverted = error_db(scipy.fft.idctn(scipy.fft.dctn(photo) * lowest), photo)
+    noise = (design.noise_var * 600 / 4096) ** 0.5 * rng.standard_normal((64, 64))
+    inverted = error_db(
+        scipy.fft.idctn((scipy.fft.dctn(photo, norm="ortho") + noise) * lowest, norm="ortho"), photo
+    )
     assert design.measurements == 600 and ours == approx(design.prediction.nmse_db, abs=0.7)
     assert ours < min(error_db(sc.recover(A, y, shape=(64, 64)).x, photo), inverted) - 0.5
     naive = next(other for other in design.alternatives if other.estimator == "inverse transform")

@@ -124,14 +124,14 @@ def test_the_result_does_not_depend_on_the_workers():
 
 def test_a_killed_run_resumes(tmp_path):
     path = tmp_path / "run.npz"
-    call = f"simulate_critical_rate(0.5, 30, trials=1_000_000, rng=3, checkpoint={str(path)!r})"
+    call = f"simulate_critical_rate(0.5, 30, trials=600_000, rng=3, checkpoint={str(path)!r})"
     with subprocess.Popen([sys.executable, "-c", f"import sparsecast; sparsecast.{call}"]) as process:
         while not path.exists() and process.poll() is None:
             time.sleep(0.01)
         process.kill()
-    assert 0 < load_archive(path, "checkpoint", 1)[1]["totals"].sum() < 1_000_000
+    assert 0 < load_archive(path, "checkpoint", 1)[1]["totals"].sum() < 600_000
     resumed, whole = (
-        sc.simulate_critical_rate(0.5, 30, trials=1_000_000, rng=3, checkpoint=own) for own in (path, None)
+        sc.simulate_critical_rate(0.5, 30, trials=600_000, rng=3, checkpoint=own) for own in (path, None)
     )
     assert np.array_equal(resumed.histogram, whole.histogram)
 

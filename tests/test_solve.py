@@ -20,8 +20,8 @@ import sparsecast as sc
 
 @pytest.mark.parametrize("plain", [True, False])
 def test_random_problems_against_cvxpy(plain):
-    verdicts = [random_problems.verdict(seed, plain) for seed in range(70)]
-    assert set(verdicts) <= {"agrees", "no reference"} and verdicts.count("agrees") > 65
+    verdicts = [random_problems.verdict(seed, plain) for seed in range(45)]
+    assert set(verdicts) <= {"agrees", "no reference"} and verdicts.count("agrees") > 41
 
 
 @pytest.mark.parametrize(

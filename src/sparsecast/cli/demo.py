@@ -12,7 +12,8 @@ from . import options, paths, report
 _SNR_DB, _TARGET_DB = 30, -20
 _ECG_RATE, _PHOTO_RATE = 0.4, 0.25
 _ECG_DRAWS = 16
-_PICTURE_RATE = 0.05
+_SIDE, _PICTURE_RATE = 256, 0.05
+_PICTURE_SNR_DB = 15  # a noisy detector; with a clean one, random patterns may be the best
 
 
 def demo(
@@ -38,10 +39,10 @@ def demo(
 
     ecg, camera = pywt.data.ecg().astype(float), pywt.data.camera()
     if save_data:
-        _save_data(save_data, {"ecg.csv": ecg, "photo.png": camera.reshape(64, 8, 64, 8).mean(axis=(1, 3))})
+        _save_data(save_data, {"ecg.csv": ecg, "photo.png": _shrunk(camera, 64)})
         return
     paths.check_outputs([], plot=plot)
-    rng, photo = np.random.default_rng(seed), camera.reshape(256, 2, 256, 2).mean(axis=(1, 3))
+    rng, photo = np.random.default_rng(seed), _shrunk(camera, _SIDE)
     with report.working("predicting, measuring and solving"):
         checks = _theory_against_solver("ECG", ecg, _ECG_RATE, _ECG_DRAWS, rng)
         checks += _theory_against_solver("photograph", photo, _PHOTO_RATE, 1, rng)
@@ -59,9 +60,14 @@ def demo(
             list(plans), f"Plan: {_TARGET_DB} dB on the ECG's {ecg.size} samples, in 90% of draws"
         )
         report.print_table(
-            recoveries, f"Recover: the photograph from {_PICTURE_RATE:.0%} as many readings as pixels"
+            recoveries,
+            f"Recover: the photograph at a rate of {_PICTURE_RATE:.0%} and {_PICTURE_SNR_DB} dB SNR",
         )
     _draw(plot, ecg, plans[1], estimates[1], photo, pictures)
+
+
+def _shrunk(picture: Any, side: int) -> Any:
+    return picture.reshape(side, len(picture) // side, side, -1).mean(axis=(1, 3))
 
 
 def _save_data(folder: Path, samples: dict[str, Any]) -> None:
@@ -120,11 +126,9 @@ def _rivals(x: Any, rng: Any) -> dict[str, Any]:
     import numpy as np
     import pywt
 
-    examples = [
-        own.reshape(256, 2, 256, 2).mean(axis=(1, 3)) for own in (pywt.data.ascent(), pywt.data.aero())
-    ]
+    examples = [_shrunk(own, _SIDE) for own in (pywt.data.ascent(), pywt.data.aero())]
     n, m = x.size, round(_PICTURE_RATE * x.size)
-    deviation = (x.var() * n / m * 10 ** (-_SNR_DB / 10)) ** 0.5
+    deviation = (x.var() * n / m * 10 ** (-_PICTURE_SNR_DB / 10)) ** 0.5
     design = sc.plan(
         examples, measurements=m, noise_var=deviation**2, estimator="recover", sampling="multilevel"
     )

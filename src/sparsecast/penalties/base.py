@@ -43,6 +43,8 @@ class Penalty:
     counts_nonzeros = False
     #: Whether c is one of the built-in costs between l1 and l0.
     is_concave = False
+    #: Whether λ sets its shape as well as its weight.
+    is_folded = False
     #: Whether c is a norm, so that `removed` is a projection onto the dual ball.
     is_norm = False
     #: Whether `prox` works in single precision when its arguments are.

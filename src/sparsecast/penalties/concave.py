@@ -82,6 +82,7 @@ class Folded(Concave):
     So its shape depends on λ, and c is the cost over λ.
     """
 
+    is_folded = True
     straight: float
     #: λ, once it is known, and what it must be multiplied by first.
     _level: Any = 1.0

@@ -21,8 +21,8 @@ _CLEARLY_WORSE = 1.5  # times the least held-out error so far
 _TIE = 0.3  # standard errors of the held-out error, within which two steps are as good
 _DISCREPANCY = 0.9  # of the noise's power, which a good fit leaves in its own readings
 _MAX_STEPS = 600
-_WARM = 1.5  # times the held-out error: the noise level at which a path goes on from another's answer
-_WARM_STEPS, _WARM_PATIENCE, _WARM_MOMENTUM = 16, 6, 0.7
+_WARM = 2.0  # times the held-out error: the noise level at which a path goes on from another's answer
+_WARM_STEPS, _WARM_MOMENTUM = 16, 0.7
 _REHEAT = 8  # steps that are taken again with all the readings, starting from a fold's answer
 _REHEAT_SHARE = 0.3  # of the steps, if that is more: a slow path is also slow to take in new readings
 _SINGLE_FLOOR = 100  # times the floor on the noise, for single precision's rounding
@@ -139,7 +139,7 @@ class Annealing:
 
     def _has_ended(self) -> bool:
         if self._after is not None:
-            return len(self.schedule) >= _WARM_STEPS or self.stale >= _WARM_PATIENCE
+            return len(self.schedule) >= _WARM_STEPS  # the first ones often lose, so it cannot stop at that
         level = self.task.gain * self.sigma**2
         has_turned = self.sigma < self.spread and self._latest > _CLEARLY_WORSE * self.score
         is_cold = level < _COLD * self._error or has_turned

@@ -94,12 +94,14 @@ def _finished(answer: Answer, priors: list[Prior]) -> Answer:
     finer = next(filter(None, (prior.finisher(answer.task.sides) for prior in priors)), None)
     if finer is None or leader.prior.bases(answer.task) == (None,):
         return answer
-    if isinstance(leader, Passing):
-        rival = Answer([Passing(finer, held_out, after=leader)])
-        if not answer.was_validated:
-            return rival if rival.lead_over(answer) > 1 else answer
-        return weighed([*answer.methods, rival.leader], held_out)
-    return weighed([*answer.methods, Annealing(finer, held_out, after=leader)], held_out)
+    method = (
+        Passing(finer, held_out, after=leader)
+        if isinstance(leader, Passing)
+        else Annealing(finer, held_out, leader)
+    )
+    # It owes its start to the answer, so an average of the two would gain too little for its time.
+    rival = Answer([method], np.ones(1) if answer.was_validated else None)
+    return rival if rival.lead_over(answer) > 1 else answer
 
 
 def _together(apart: Answer, priors: list[Prior]) -> Answer:

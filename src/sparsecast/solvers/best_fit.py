@@ -7,6 +7,7 @@ from scipy.sparse.linalg import lsmr
 
 from ..arrays import TINY, Array, energy, like, to_numpy
 from ..operators.gram import ROUNDING
+from ..operators.resolvent import SMALL_OPERATOR
 from ..penalties import L2
 from ..penalties.composite import composite
 from ..penalties.terms import Term
@@ -15,6 +16,7 @@ from .dispatch import minimise
 from .problem import Problem
 
 _MAX_DENSE_ENTRIES = 2**24  # up to this, an operator is written out and factorised
+_QUICK_STEPS, _MOST_STEPS = 100, 5000  # of LSMR: before such a factorisation, and in place of one
 _VANISHING_RIDGE = 1e-14  # of a column's curvature. It keeps the dual finite, and the fit all but unmoved
 _TIE_BREAK = 1e-4  # of the natural λ: weak enough that a loss with corners gives up nothing for it
 _FINEST_GAP = 1e-12  # about the least that float64 can certify
@@ -26,10 +28,14 @@ def best_fit(problem: Problem, tol: float) -> tuple[Array, float]:
     is_small = operator.is_dense or np.prod(operator.shape) <= _MAX_DENSE_ENTRIES
     bounds = problem.bounds
     is_direct = problem.is_least_squares and (bounds is None or bounds.analysis is None)
+    is_stored = operator.is_dense or np.prod(operator.shape) <= SMALL_OPERATOR
+    if is_direct and bounds is None and not (problem.penalty.nonnegative or is_stored):
+        steps = _QUICK_STEPS if is_small else _MOST_STEPS
+        x, _, taken, *_ = lsmr(operator, y, atol=1e-14, btol=1e-14, conlim=1e14, maxiter=steps)
+        if taken < steps or not is_small:
+            return like((operator @ x)[None], problem.readings), 0.0
     if is_direct and is_small:
         fit = _by_factorising(operator.toarray(), y, problem)
-    elif is_direct and bounds is None and not problem.penalty.nonnegative:
-        fit = operator @ lsmr(operator, y, atol=1e-14, btol=1e-14, conlim=1e14, maxiter=5000)[0]
     else:
         return _by_vanishing_ridge(problem, tol)
     return like(fit[None], problem.readings), 0.0

@@ -12,7 +12,6 @@ import numpy as np
 
 from ..arrays import TINY, Array, cast, column, energy, like, to_numpy
 from ..penalties.box import Box
-from ..penalties.concave import Folded
 from ..penalties.terms import Term
 from .free_directions import balance
 from .problem import Problem
@@ -168,9 +167,7 @@ def _fitted(term: Term, target: Array, proposed: np.ndarray | None) -> Array:
 
 def _stationarity(problem: Problem, x: Array, gradient: Array) -> np.ndarray:
     """With no dual to compare with: how far one proximal gradient step moves x, relative to the gradient."""
-    if isinstance(
-        problem.penalty, Folded
-    ):  # its slope is finite, so any short step has the same fixed points
+    if problem.penalty.is_folded:  # its slope is finite, so any short step has the same fixed points
         step = np.minimum(_PROBING_STEP * (np.abs(x).max(axis=1) / problem.lam + (energy(x) == 0)), 0.5)
     else:
         step = np.full(problem.lam.size, 1 / problem.workspace.largest_eigenvalue)

@@ -8,7 +8,6 @@ from ..arrays import Array, is_foreign, take_rows
 from ..losses.misfit import Misfit
 from ..parallel import as_worker, one_blas_thread, thread_map
 from ..penalties import L0
-from ..penalties.concave import Folded
 from .constrained import constrained
 from .dispatch import minimise
 from .free_directions import recentred
@@ -64,7 +63,7 @@ def _alone(
         # Any exact fit by independent columns is a local minimum of such a cost, so the sparsest is sought.
         count = replace(problem, penalty=L0(nonnegative=problem.penalty.nonnegative), misfit=Misfit())
         outcome = _alone(count, 0.0, tol, start.x if isinstance(start, Run) else start, report)[0]
-        is_folded = isinstance(problem.penalty, Folded)  # then the count is its limit, but for a factor
+        is_folded = problem.penalty.is_folded  # then the count is its limit, but for a factor
         return outcome if is_folded else replace(outcome, objective=problem.penalty.total(outcome.x)), None
     centred, offset = recentred(problem)
     if start is not None and not isinstance(start, Run):

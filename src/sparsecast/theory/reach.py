@@ -16,8 +16,8 @@ from .tuning import optimal_lam
 # keep close to the figure while the fixed point would be stable with the jump eased to a ramp of this slope.
 _RAMP = 4.0
 _MARGINAL = 1.01  # a convex cost at λ = 0 sits at a growth of 1, give or take the quadrature
-# MCP, SCAD and Lp keep within 1 dB of the figure up to the first growth if the start is good and the figure is
-# like it, and otherwise up to the second.
+# MCP, SCAD and Lp keep within 1 dB of the figure up to the first growth if the start is good and the figure
+# is like it, and otherwise up to the second.
 _MILD, _GOOD_START, _ALIKE = (1.42, 1.12), 0.15, 1.6  # the last two: of the power, and of the start's error
 _LEARNING_COST = 0.93  # of the rate: at the true prior's threshold, a learned one fails in many draws
 _NEAR = 2.0  # a start this much worse than the figure still lies in its basin

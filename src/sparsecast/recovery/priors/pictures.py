@@ -23,7 +23,7 @@ class Pictures(Prior):
     steepness = 1.0  # it was trained to be a posterior mean
     effort = (12, 0.05, 3)
     restored = 0.5
-    cooling = quench = 0.9
+    cooling = quench = 0.82
 
     def __init__(self) -> None:
         self._calls = 0
