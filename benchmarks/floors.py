@@ -6,14 +6,12 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pywt
 import scipy.fft
 
 import sparsecast as sc
-from sparsecast.operators.fourier_transform import Cosine
 
 from .harness import instance, median_time
 from .page import seconds
@@ -21,6 +19,7 @@ from .solving import python
 from .sweep import SIZES, problem
 
 _MOST = 5
+_TRANSFORMS = 100  # 50 steps of a first-order method, which is quick for six digits
 
 
 def _beside(case, run, floor_name, floor):
@@ -37,27 +36,16 @@ def against_floors(seed):
     """Functions that have no peer.
 
     Each stands beside the work that it cannot do without. The target is at most 5 times that floor. For a
-    solve, that is as many calls of SciPy's DCT as the solve makes transforms.
+    solve, that is 100 of SciPy's DCTs of its length, as 50 steps would take.
     """
     for cases in (_matrix_free, _building_blocks, _theory, _files):
         for case in cases(seed):
             yield _beside(*case)
 
 
-def _its_transforms(run):
-    lengths = []
-
-    def counted(method):
-        def call(self, x):
-            lengths.extend([self.shape[1]] * (x.size // x.shape[-1]))
-            return method(self, x)
-
-        return call
-
-    with patch.multiple(Cosine, forward=counted(Cosine.forward), backward=counted(Cosine.backward)):
-        run()
-    x = np.ones(max(lengths))
-    return f"its {len(lengths):,} transforms", lambda: [scipy.fft.dct(x[:n]).size for n in lengths]
+def _transforms(n):
+    x = np.ones(n)
+    return f"{_TRANSFORMS} transforms", lambda: [scipy.fft.dct(x).size for _ in range(_TRANSFORMS)]
 
 
 def _matrix_free(seed):
@@ -76,7 +64,7 @@ def _matrix_free(seed):
             'l1, `lam="auto"`': partial(sc.solve, A, y, "auto"),
             "`recover`, sparse": partial(sc.recover, A, y),
         }.items():
-            yield f"{name}, n = {n:,}", run, *_its_transforms(run)
+            yield f"{name}, n = {n:,}", run, *_transforms(n)
 
 
 def _building_blocks(seed):
@@ -131,7 +119,7 @@ def _files(seed):
         yield "`load`, n = 100,003", partial(sc.load, archive), "`np.load`", lambda: dict(np.load(archive))
         A = design.operator()
         run = partial(design.solve, A, instance(A, 0.12, design.noise_var, seed))
-        yield "`Design.solve`, n = 100,003", run, *_its_transforms(run)
+        yield "`Design.solve`, n = 100,003", run, *_transforms(design.n)
 
 
 def commands(seed):

@@ -27,10 +27,16 @@ def tenfold(seed):
     def fast(size):
         return sc.operators.dct(20_000 * size, 10_000 * size, rng=seed)
 
+    def prime(size):
+        n = {1: 100_003, 10: 1_000_003}[size]
+        return sc.operators.dct(n, n // 2, rng=seed)
+
     simulate = partial(sc.simulate, signal, noise_var=1e-3, rng=seed)
     for case, limit, job in [
         ("`solve`, dense from 500 x 1000", 15, lambda size: on_matrix(sc.solve, dense(size), lam)),
         ("`solve`, DCT from n = 20,000", 15, lambda size: on_matrix(sc.solve, fast(size), lam)),
+        ("`solve`, DCT from the prime n = 100,003", 15, lambda size: on_matrix(sc.solve, prime(size), lam)),
+        ("`recover`, DCT from the prime n = 100,003", 15, lambda size: on_matrix(sc.recover, prime(size))),
         ("`recover`, dense from 500 x 1000", 40, lambda size: on_matrix(sc.recover, dense(size))),
         ("`recover`, DCT from n = 20,000", 15, lambda size: on_matrix(sc.recover, fast(size))),
         (

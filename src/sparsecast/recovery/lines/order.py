@@ -7,7 +7,7 @@ past lines that seem faint, since while others are missing the noise looks large
 import numpy as np
 import scipy.fft
 
-from ...arrays import TINY, energy, probe_rng
+from ...arrays import TINY, cast, energy, probe_rng
 from .fit import DECAY, Fit
 from .record import Record
 
@@ -17,8 +17,8 @@ _PRICE = 7.0  # nats for a line, beyond the log n of its place: noise then adds 
 _PATIENCE = 6  # lines that do not pay their price, in a row
 _FOLDS = np.array([0, 3, 12, 48])  # e-folds over the record, of the decays that are searched
 _OVERSAMPLING = 3
-#: With no more real readings than this, the first picks may be wrong, so the search is tried several ways.
-CROWDED = 128
+# With no more real readings than this, the first picks may be wrong, so the search is tried several ways.
+_CROWDED = 128
 _TRIES, _ROUNDS, _FEW_SIGNALS = 16, 3, 4
 _JITTER = 0.12  # the spread of the random factor on each match
 _EXPLAINED = 2e-3  # of the readings' energy: what is left hides no line that another search would find
@@ -44,7 +44,7 @@ class Orders:
         self._search(
             Fit.at(record, np.empty((count, 0, 2), complex), readings), np.arange(count), is_bold=False
         )
-        if is_thorough and self._size <= CROWDED and count <= _FEW_SIGNALS:
+        if is_thorough and self._size <= _CROWDED and count <= _FEW_SIGNALS:
             for signal, own in enumerate(readings):
                 self._try_again(signal, np.repeat(own[None], _TRIES, axis=0))
 
@@ -70,10 +70,8 @@ class Orders:
             self._note(fit, signals)
             behind = fit.count - self._counts(signals)
             is_quiet = fit.misfit < self._quiet * fit.spare
-            ends = (behind >= np.where(is_quiet, 1, _PATIENCE * (1 + is_bold))) | (
-                fit.misfit < self._floor[signals]
-            )
-            ends |= fit.count == self._most
+            ends = behind >= np.where(is_quiet, 1, _PATIENCE * (1 + is_bold))
+            ends |= (fit.misfit < self._floor[signals]) | (fit.count == self._most)
             self._prune(fit[ends], signals[ends])
             fit, signals = fit[~ends], signals[~ends]
 
@@ -82,13 +80,11 @@ class Orders:
         """The readings' energy that other likely orders explain otherwise, or that may be missed lines."""
         costs = self._cost(self._misfits, np.arange(self._misfits.shape[1]))
         weights = np.exp(self._least[:, None] - costs)
-        chosen = np.take_along_axis(self._misfits, costs.argmin(axis=1, keepdims=True), 1)
-        others = np.vecdot(weights, np.abs(np.where(weights > 0, self._misfits, 0) - chosen)) / weights.sum(
-            axis=1
-        )
+        left = self._misfits[np.arange(len(costs)), costs.argmin(axis=1)]
+        differences = np.abs(np.where(weights > 0, self._misfits, 0) - left[:, None])
+        others = np.average(differences, axis=1, weights=weights)
         # Too many lines for the readings look like noise. The more is left unexplained, the likelier that is.
-        left = chosen[:, 0]
-        crowding = min(CROWDED / self._size, 1) ** 2 * np.sqrt(left / self._misfits[:, 0])
+        crowding = min(_CROWDED / self._size, 1) ** 2 * np.sqrt(left / self._misfits[:, 0])
         return others + np.maximum(left - self._quiet * self._size, 0) * (1 if self._quiet else crowding)
 
     def _cost(self, misfit: np.ndarray, count: np.ndarray | int) -> np.ndarray:
@@ -110,21 +106,17 @@ class Orders:
     def _with_another(self, fit: Fit, is_bold: bool) -> Fit:
         """The line on a fine grid that best matches the residual joins the others, and all are refined."""
         record, n = self.record, self.record.n
-        decays = _FOLDS[n / 4 * (not is_bold) >= _FOLDS] / n
+        decays = np.zeros(1) if is_bold else _FOLDS[n / 4 >= _FOLDS] / n
         windows = np.exp(-decays[:, None] * np.arange(n))
         windows /= np.sqrt(windows**2 @ record.coverage + TINY)[:, None]
         back = record.operator.backward(fit.residual)
         back /= np.sqrt(energy(back) + TINY)[:, None]
         size = scipy.fft.next_fast_len(_OVERSAMPLING * n, True)
         transform = scipy.fft.rfft if np.isrealobj(back) else scipy.fft.fft
-        tapered = (back[:, None] * (windows / windows.max())).astype(
-            np.float32 if np.isrealobj(back) else np.complex64
-        )
-        matches = np.abs(transform(tapered, size))
-        if is_bold:
-            matches *= np.exp(_JITTER * self._rng.standard_normal((len(back), 1, n + 1)))[
-                ..., np.arange(matches.shape[-1]) * n // size
-            ]
+        matches = np.abs(transform(cast(back[:, None] * (windows / windows.max()), single=True), size))
+        if is_bold:  # one factor for each bin, so that a peak stays where it is
+            factors = np.exp(_JITTER * self._rng.standard_normal((len(back), 1, n + 1)))
+            matches *= factors[..., np.arange(matches.shape[-1]) * n // size]
         window, place = np.unravel_index(matches.reshape(len(back), -1).argmax(axis=1), matches.shape[1:])
         new = np.stack([np.zeros(len(back)), 2j * np.pi * place / size - decays[window]], axis=1)
         values = np.concatenate([fit.values, new[:, None]], 1)

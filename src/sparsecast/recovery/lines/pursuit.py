@@ -103,9 +103,8 @@ def _finished(record: Record, free: Fit, doubts: np.ndarray) -> list[_Found]:
     tables = [Lines.of(*own, is_real) for own in zip(free.values, covariance, strict=True)]
     values, held = free.values.copy(), np.zeros((len(free.values), free.count, 4), bool)
     variances = np.diagonal(covariance, axis1=1, axis2=2)[:, DECAY::4]
-    held[..., DECAY] = (values.real[..., 1] ** 2 < _STEADY**2 * variances) & (
-        np.abs(values.real[..., 1]) * record.n < 1
-    )
+    decays = np.abs(values.real[..., 1])
+    held[..., DECAY] = (decays**2 < _STEADY**2 * variances) & (decays * record.n < 1)
     values.real[..., 1] *= ~held[..., DECAY]
     fit = Fit.at(record, values, free.readings).refined(record, _STEPS, held)
     clock, (m, size) = np.arange(record.n), (fit.readings.shape[1], fit.spare + 4 * fit.count)

@@ -22,6 +22,7 @@ _QUICK_HOMOTOPY_ROWS = 2000  # up to here the homotopy is a quick way out of slo
 _FEW_CANDIDATES = 1 / 16  # of the columns
 _RUNS, _NEIGHBOURS, _SAMPLED_ROWS = 4, 8, 256  # of the cheap look at a matrix
 _MOST_OVERLAP = 3.0  # times a random matrix's mean squared correlation
+_SLOW_FACTORISATION = 100  # rows, from which it costs more than it saves one signal
 _SAMPLED_COLUMNS = 64  # in each of four runs
 
 
@@ -71,16 +72,19 @@ def _looks_random(problem: Problem) -> bool:
         n, rows = matrix.shape[1], matrix[:: -(-len(matrix) // _SAMPLED_ROWS)]
         runs = [rows[:, at : at + min(_NEIGHBOURS, n // _RUNS)] for at in range(0, n, max(n // _RUNS, 1))]
         sample = np.concatenate(runs[:_RUNS], axis=1)
-        squares = (sample.T @ sample) ** 2
+        squares = np.abs(sample.conj().T @ sample) ** 2
         per_energy, count = 1 / (np.sqrt(squares.diagonal()) + TINY**0.5), len(squares)
         return bool((per_energy @ squares @ per_energy - count) * len(rows) <= _MOST_OVERLAP * count**2)
 
     return problem.workspace.once("looks random", look)
 
 
-def _suits_device_amp(problem: Problem) -> bool:
-    is_there = problem.operator.is_dense and is_foreign(problem.readings)
-    return is_there and _is_net(problem) and problem.penalty.typical_weight > 0
+def _suits_array_amp(problem: Problem) -> bool:
+    operator = problem.operator
+    if not (operator.is_dense and _is_net(problem) and problem.penalty.typical_weight > 0):
+        return False
+    is_large = operator.is_complex and min(operator.shape) >= _SLOW_FACTORISATION * problem.lam.size**0.5
+    return is_foreign(problem.readings) or (is_large and _looks_random(problem))
 
 
 def _suits_group_amp(problem: Problem) -> bool:
@@ -137,7 +141,7 @@ FAST_PATHS = [
     Method(lambda p: _is_sparse(p) and not _is_short(p), lazy("lasso.coordinate", "coordinate_descent")),
     Method(_suits_group_amp, lazy("lasso.group_amp", "group_amp")),
     Method(_suits_amp, lazy("lasso.amp", "amp")),
-    Method(_suits_device_amp, lazy("lasso.device_amp", "device_amp")),
+    Method(_suits_array_amp, lazy("lasso.array_amp", "array_amp")),
     Method(lambda p: _is_tiny(p) or (_is_stored(p) and _has_columns(p)), _homotopy),
 ]
 FOLDED = Method(_suits_folded_amp, lazy("lasso.amp", "folded_amp"))

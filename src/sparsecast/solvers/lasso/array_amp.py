@@ -1,4 +1,4 @@
-"""Approximate message passing on another library's dense matrix, which may be on a GPU.
+"""Approximate message passing on a dense matrix that is complex, or another library's and perhaps on a GPU.
 
 It is the iteration of `amp_kernel`, steered alike, in whole-array steps. It needs no factorisation, and gives
 up at once on a matrix that is much stiffer than a Gaussian one.
@@ -17,7 +17,9 @@ _SINGLE_FLOOR = 2e-6  # the change, over the size of x, that float32's rounding 
 _FIRST_TRIGGER = 0.3  # of the tolerance: a change this small beside λ usually passes the check
 
 
-def device_amp(run: Run) -> None:
+def array_amp(run: Run) -> None:
+    if run.is_warm and isinstance(run.x, np.ndarray):  # it starts from zero, and the next method need not
+        return
     rows = run.pending
     problem = run.problem.select(rows)
     operator, penalty, (m, n) = problem.operator, problem.penalty, problem.operator.shape
