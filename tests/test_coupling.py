@@ -78,6 +78,13 @@ def test_the_coupled_theory_holds_in_noise(estimator):
     assert found.nmse_db == approx(p.nmse_db, abs=0.8)
 
 
+@pytest.mark.parametrize("deviation", [0, 0.002])
+def test_a_complex_signal_of_one_phase_travels_too(deviation, rng):
+    A, x = sc.operators.coupled(1200, 660, rng=0), (1 + 1j) * sc.Sparse(0.3).sample(1200, rng=0)
+    found = sc.recover(A, A @ x + deviation * rng.standard_normal((660, 2)) @ [1, 1j], basis="identity")
+    assert error_db(found.x, x) < -40 and found.noise_var == approx(2 * deviation**2, rel=0.5, abs=1e-9)
+
+
 def test_plan_offers_coupling_where_it_pays_and_saves_it(tmp_path):
     offered = sc.plan(sc.Sparse(0.4), 4096).alternatives[0]
     assert isinstance(offered.ensemble, sc.Coupled) and 0.47 < offered.measurements / 4096 < 0.53

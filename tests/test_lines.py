@@ -78,3 +78,19 @@ def test_the_command_lists_the_lines(run, rng):
     lines = run("recover A.npy y.npy --basis lines")["lines"]
     assert [line["frequency"] for line in lines] == approx(frequency, abs=1e-4)
     assert "one axis" in run("recover A.npy y.npy --basis lines --shape 16x16", 2)
+
+
+def test_a_tone_at_the_nyquist_frequency_has_its_own_amplitude(rng):
+    mask = rng.random(256) < 0.3
+    y = noisy((-1.0) ** np.flatnonzero(mask), 35, rng)
+    lines = sc.recover(sc.operators.sampling(mask), y, basis="lines").lines
+    assert lines.frequency == approx([0.5]) and lines.amplitude == approx([1], abs=0.03)
+
+
+def test_one_wild_sample_is_not_fitted_by_lines_that_cancel():
+    rng, t = np.random.default_rng(1), np.arange(256)
+    x = np.cos(0.459 * t + 0.4) + 0.5 * np.exp(-0.01 * t) * np.cos(1.326 * t)
+    mask = rng.random(256) < 0.3
+    y = x[mask] + 0.02 * rng.standard_normal(mask.sum()) + (np.arange(mask.sum()) == 20)
+    found = sc.recover(sc.operators.sampling(mask), y, basis="lines")
+    assert len(found.lines) == 2 and error_db(found.x, x) < min(found.nmse_db + 3, -15)

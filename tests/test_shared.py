@@ -17,6 +17,13 @@ def test_six_signals_on_one_support_are_recovered_where_one_is_not(rng):
         assert error_db(sc.recover(A, y[:, 0], basis="identity").x, x[:, 0]) > -10
 
 
+def test_a_dead_channel_costs_nothing(rng):
+    A = rng.standard_normal((60, 200))
+    x = rng.standard_normal((200, 4)) * (rng.permutation(200) < 24)[:, None]
+    found = sc.recover(A, np.c_[noisy(A @ x, 40, rng), np.zeros(60)])
+    assert error_db(found.x[:, :4], x) < -30 and not found.x[:, 4].any()
+
+
 def test_unrelated_signals_are_left_apart(rng):
     A, x = sc.operators.dct(1000, 400, rng=0), sc.Sparse(0.1).draw(1000, 4, rng).T
     assert sc.recover(A, noisy(A @ x, 30, rng)).method == "message passing with a learned sparse prior"
@@ -59,9 +66,9 @@ def test_tiles_come_back_as_one_better_picture(order, blocks, rng):
 
 def test_tiles_may_lie_anywhere_and_leave_gaps(blocks, run):
     picture, tiles, _ = blocks
-    places = np.array([(2, 3), (0, 0), (1, 2), (2, 0)])
+    places = np.array([(0, 0), (1, 2), (2, 0), (2, 3)])
     np.save("A.npy", np.eye(192)), np.save("y.npy", tiles[:, :, *places.T].reshape(192, 4))
-    np.savetxt("places.csv", places + 1, "%d", ",", header="down,across", comments="")
+    np.savetxt("places.csv", places + 1, "%d", ",", header="row,column", comments="")
     x = np.array(run("recover A.npy y.npy --shape 16x12 --tiles places.csv --noise-var 0")["x"])
     assert x[32:, 36:] == pytest.approx(picture[32:, 36:], abs=0.1) and not x[:16, 12:].any()
 

@@ -230,7 +230,7 @@ def recover(
     design = job.design if basis == "auto" else None
     recording = options.readout_model(readout, {} if exposure is None else {"exposure": exposure}, background)
     recording = recording or (job.design and job.design.readout)
-    grid = paths.read_dense(places, job.y.shape[-1]) if places else options.sides(tiles)
+    grid = sc.files.read(places, matrix=True) if places else options.sides(tiles)
     with report.working("recovering"):
         if not (recording or tiles) and design and design.weights is not None and design.basis == "identity":
             result = design.solve(job.A, job.y)  # the plan counted on a block pattern, which only it knows

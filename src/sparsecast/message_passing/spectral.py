@@ -69,7 +69,7 @@ class SpectralStage(LinearStage):
         shift = self.noise_var / believed
         multipliers, spread = self._whiten(shift, None)
         # 1/spread is linear in the shift for orthogonal rows, and nearly so otherwise.
-        slope = energy(multipliers) / (self._rank * spread**2) + TINY
+        slope = energy(multipliers) / (self._rank * spread**2) + TINY**0.5
         intercept = np.maximum(1 / spread - slope * shift, _LEAST_SHARE / spread)
         if self.learns_noise and not self._is_first:
             implied = float(np.median((1 - believed * intercept) / slope))

@@ -36,5 +36,5 @@ def as_penalty(choice: Any, name: str = "penalty", also: str = "") -> Penalty:
     error = ValueError if isinstance(choice, str) else TypeError
     raise error(
         f"{name} is {choice!r}; it must be 'l1', 'l2', 'l0', {also or repr('tv')} or an instance of a "
-        "subclass of sparsecast.Penalty"
+        "subclass of sparsecast.Penalty, such as MCP(3) or GroupL1(4)"
     )

@@ -72,9 +72,9 @@ class Answer:
     def left_out(self) -> np.ndarray:
         """Each of the user's signals' mean squared error in a reading that it was not fitted to."""
         if isinstance(self.leader, (Passing, Pursuit)) and not self.was_validated:
-            return self.task.by_signal(self.leader.left_out)
+            return self.task.by_signal(self.leader.left_out * self.task.is_live)
         fits = np.tensordot(self.weights, [method.fits for method in self.methods], 1)
-        return self.task.by_signal(self.leader.held_out.misses(fits).mean(axis=1))
+        return self.task.by_signal(self.leader.held_out.misses(fits).mean(axis=1) * self.task.is_live)
 
     def lead_over(self, other: Answer) -> float:
         """By what factor the other's left-out error is larger."""

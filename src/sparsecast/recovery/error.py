@@ -43,7 +43,9 @@ def assess(answer: Answer, from_faults: np.ndarray | float = 0.0) -> Error:
     disagreements = [_mean_square(task, method.x - answer.mean) for method in answer.methods]
     mse = _with_held_out_floor(weights @ np.add(models, disagreements), answer)
     mse = _after_restoring(mse, answer)
-    mse = (mse * (1 + _flattery(answer)) + from_faults) * task.readings.any(axis=1)
+    if task.axes is not None and np.ndim(from_faults):
+        from_faults = from_faults @ np.abs(task.axes) ** 2
+    mse = (mse * (1 + _flattery(answer)) + from_faults) * task.is_live
     centre, deviation = _spread(answer, mse)
     centre = centre if task.axes is None else task.axes @ centre
     return Error(task.by_signal(mse), centre, np.sqrt(task.by_signal(deviation**2)))

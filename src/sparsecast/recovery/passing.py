@@ -137,7 +137,8 @@ def race(field: list[Passing]) -> Passing:
     """The run that best predicts left-out readings. Those that fall behind are dropped early."""
 
     def scores(iterations: float) -> np.ndarray:
-        logarithms = [np.mean(np.log(run.estimate(iterations).left_out + TINY)) for run in field]
+        errors = [run.estimate(iterations).left_out * run.task.is_live for run in field]
+        logarithms = np.log(np.array(errors, float) + TINY).mean(axis=1)
         return np.nan_to_num(logarithms, nan=np.inf)
 
     for iterations, margin in _HEATS:

@@ -15,6 +15,7 @@ from ..operators.convert import checked_system, in_basis, on_numpy, without_mask
 from ..operators.real import for_real_signals
 from ..progress import status_line
 from .answer import Answer
+from .channels import by_parts_if_coupled
 from .choice import choose
 from .error import Error, assess
 from .faults import Run, Search, unchecked_error
@@ -85,7 +86,7 @@ def recover(
         nonlocal task
         if parts > 1:
             operator, rows = for_real_signals(operator, rows)
-        task = Task(operator, rows, row_sides, noise_var, nonnegative, report)
+        task = by_parts_if_coupled(Task(operator, rows, row_sides, noise_var, nonnegative, report))
         if task.resolvent.typical == 0:
             raise ValueError("A is all zeros, so the readings say nothing of the signal")
         # Through a readout the signals are recovered one at a time.
@@ -111,6 +112,7 @@ def recover(
         sides, several = layout.sides[:: -1 if by_columns else 1], False
     error_db, too_few = _verdicts(x[:, layout.is_covered] if layout else x, error)
     sees_the_mean = task.sees_the_mean and keeps_the_mean
+    parts *= 1 + (np.isrealobj(answer.task.readings) and is_complex(x))  # the task split them
     most_noise = answer.noise_var + answer.task.noise_doubt
 
     def arranged(rows: np.ndarray) -> Any:

@@ -51,6 +51,11 @@ class Task:
         return variances if self.axes is None else np.abs(self.axes) ** 2 @ variances
 
     @cached_property
+    def is_live(self) -> np.ndarray:
+        """For each row, whether it has any reading but 0. Every method is exact on one that has none."""
+        return self.readings.any(axis=1)
+
+    @cached_property
     def resolvent(self) -> Resolvent:
         return Resolvent(self.operator) if self._gains is None else Resolvent(self.operator, _ROUGH_NODES)
 

@@ -22,6 +22,8 @@ class Tiles:
             raise ValueError(
                 f"tiles has shape {given.shape}; for {count} signals of shape {sides} it must be {axes} "
                 f"whole numbers, the tiles along each axis, or a ({count}, {axes}) array of their places"
+                + "; give one tile's sides as shape"
+                * (axes == 1)
             )
         if given.ndim < 2:
             grid = checks.sides(given.astype(int))

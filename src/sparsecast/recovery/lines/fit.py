@@ -14,8 +14,10 @@ from .record import Record
 DECAY, FREQUENCY = 2, 3  # their places among a line's parameters
 _FASTEST_DECAY, _FASTEST_GROWTH = 0.5, 3.0  # in e-folds: a sample, and over the whole record
 _RIDGE = 1e-11  # on a unit diagonal, since a constant has no phase, and a new line no frequency
+_ROUNDING = 1e-9  # of the other part's effect: a real tone at the Nyquist frequency has no phase either
 _FIRST_DAMPING, _DAMPING_STEP = 1e-4, 10.0
 _QUICK_STEPS = 8
+_MOST_LEVERAGE, _FIRST_ORDER = 0.5, 0.01  # past these shares, a linear forecast of a refit is not trusted
 _SETTLED = 0.05  # noise variances, which is all that another step would gain
 
 
@@ -35,6 +37,15 @@ def derivatives(values: np.ndarray, plain: np.ndarray, ramped: np.ndarray, is_re
     return np.ascontiguousarray(columns.real if is_real else columns).view(float)
 
 
+def _linearised(record: Record, values: np.ndarray, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The residual and the Jacobian."""
+    plain, is_real = waves(values[..., 1], record.times), np.isrealobj(readings)
+    seen = record.read(plain)
+    predicted = (values[:, None, :, 0] @ seen)[:, 0]
+    residual = np.subtract(readings, predicted.real if is_real else predicted, order="C")
+    return residual, derivatives(values, seen, record.read(plain * record.times), is_real)
+
+
 @dataclass
 class Fit:
     """Each field has a first axis over the signals."""
@@ -51,11 +62,7 @@ class Fit:
     def at(cls, record: Record, values: np.ndarray, readings: np.ndarray) -> Fit:
         if not values.shape[1]:
             return cls(values, readings, readings, np.empty((len(values), 0, 0)), np.empty((len(values), 0)))
-        plain, is_real = waves(values[..., 1], record.times), np.isrealobj(readings)
-        seen = record.read(plain)
-        predicted = (values[:, None, :, 0] @ seen)[:, 0]
-        residual = np.subtract(readings, predicted.real if is_real else predicted, order="C")
-        jacobian = derivatives(values, seen, record.read(plain * record.times), is_real)
+        residual, jacobian = _linearised(record, values, readings)
         return cls(
             values, readings, residual, jacobian @ jacobian.mT, np.matvec(jacobian, residual.view(float))
         )
@@ -72,6 +79,16 @@ class Fit:
     def misfit(self) -> np.ndarray:
         return energy(self.residual)
 
+    def misfit_without_the_worst(self, record: Record) -> np.ndarray:
+        """To first order, had the reading of the largest residual been left out of the fit."""
+        squares, signals = np.abs(self.residual) ** 2, np.arange(len(self.values))
+        jacobian = _linearised(record, self.values, self.readings)[1]
+        rows = jacobian.reshape(*jacobian.shape[:2], squares.shape[1], -1)[signals, :, squares.argmax(axis=1)]
+        leverage = np.mean(np.sum(rows * (self.inverse() @ rows), axis=1), axis=1)
+        worst = squares.max(axis=1)
+        rest = self.misfit - worst / (1 - np.minimum(leverage, _MOST_LEVERAGE))
+        return np.maximum(rest, _FIRST_ORDER * (self.misfit - worst))
+
     @property
     def spare(self) -> int:
         """The real readings that the parameters have not used up."""
@@ -80,7 +97,8 @@ class Fit:
     def inverse(self, damping: np.ndarray | float = 0.0, held: np.ndarray | None = None) -> np.ndarray:
         """Of the information, with 0 for the parameters that are `held`, or that have no effect."""
         sizes = np.sqrt(np.diagonal(self.information, axis1=1, axis2=2))
-        scales = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > TINY**0.25)
+        pairs = np.repeat(sizes[:, ::2] + sizes[:, 1::2], 2, axis=1)
+        scales = np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > _ROUNDING * pairs + TINY**0.25)
         scales *= 1 if held is None else ~held.reshape(sizes.shape)
         outer = scales[:, None] * scales[..., None]
         ridge = np.reshape(damping + _RIDGE, (-1, 1, 1)) * np.eye(sizes.shape[1])

@@ -24,6 +24,7 @@ _JITTER = 0.12  # the spread of the random factor on each match
 _EXPLAINED = 2e-3  # of the readings' energy: what is left hides no line that another search would find
 _ROUGH_STEPS, _STEPS = 4, 30
 _HOPELESS = 12.0  # nats behind the best order
+_WILD = 0.5  # of the misfit, in one reading
 _EXACT = 1e-24  # of the readings' energy: the rest is rounding
 
 
@@ -94,7 +95,13 @@ class Orders:
 
     def _note(self, fit: Fit, signals: np.ndarray) -> np.ndarray:
         """Keep the fits that are the best so far. Gives how far each is behind."""
-        misfit = np.maximum(fit.misfit, self._floor[signals])
+        misfit = fit.misfit
+        # Lines that cancel can mimic a wild reading, and swing between the samples. So it may be set aside.
+        is_wild = np.max(np.abs(fit.residual), axis=1) ** 2 > _WILD * misfit
+        if fit.count and is_wild.any():
+            tamed = fit[is_wild].misfit_without_the_worst(self.record) * np.exp(2 * self._price / fit.spare)
+            misfit[is_wild] = np.minimum(misfit[is_wild], tamed)
+        misfit = np.maximum(misfit, self._floor[signals])
         costs = self._cost(misfit, fit.count)
         np.minimum.at(self._misfits[:, fit.count], signals, misfit)
         np.minimum.at(self._least, signals, costs)
@@ -111,7 +118,7 @@ class Orders:
         windows /= np.sqrt(windows**2 @ record.coverage + TINY)[:, None]
         back = record.operator.backward(fit.residual)
         back /= np.sqrt(energy(back) + TINY)[:, None]
-        size = scipy.fft.next_fast_len(_OVERSAMPLING * n, True)
+        size = 2 * scipy.fft.next_fast_len(_OVERSAMPLING * n // 2, True)  # even, for the Nyquist frequency
         transform = scipy.fft.rfft if np.isrealobj(back) else scipy.fft.fft
         matches = np.abs(transform(cast(back[:, None] * (windows / windows.max()), single=True), size))
         if is_bold:  # one factor for each bin, so that a peak stays where it is

@@ -47,7 +47,10 @@ def named(name: Any, task: Task, tiles: Tiles | None = None) -> list[Prior]:
     if name == "local":
         smooth: list[Prior] = [LocalFilters(), Edges()]
         return [Tiled(prior, tiles) for prior in smooth] if tiles else smooth
-    return [InBasis(name, task.cosines if name == "dct" else bases.basis(name, task.sides))]
+    try:
+        return [InBasis(name, task.cosines if name == "dct" else bases.basis(name, task.sides))]
+    except ValueError as error:
+        raise ValueError(f"{error}; recover also takes 'auto', 'identity', 'local' and 'lines'") from None
 
 
 def sparse(bands: np.ndarray | None) -> list[Prior]:

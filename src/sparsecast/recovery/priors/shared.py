@@ -35,6 +35,8 @@ class SharedLaw(LearnedPrior):
         # How likely each row's r is with a small and with a large coefficient, up to a common factor.
         small = alone.responsibilities[0] / spike + TINY**0.25
         large = alone.responsibilities[1:].sum(axis=0) / (1 - spike) + TINY**0.25
+        is_live = r.any(axis=1, keepdims=True)  # a dead channel says nothing of the others
+        large = np.where(is_live, large, small)
         if self._shares is None:
             density = self._per_band(1 - spike + 0 * small).mean(axis=0) / self._per_band(np.ones(r.shape[1]))
             self._shares = np.stack([1 - density, _CONTESTED + 0 * density, density])
