@@ -80,3 +80,10 @@ def test_positive_leaves_the_intercept_free_under_any_loss(rng):
     assert huge.coef_ == approx(squared.coef_, abs=1e-3) and huge.intercept_ == approx(
         squared.intercept_, abs=1e-3
     )
+
+
+def test_a_robust_fit_does_not_depend_on_where_the_features_lie(rng):
+    X = rng.standard_normal((40, 60))
+    y = X[:, :3] @ [3, -2, 1] + 10 + 0.1 * rng.standard_normal(40)
+    near, far = (CertifiedLasso(0.05, loss="absolute").fit(X + offset, y) for offset in (0, 1e6))
+    assert far.predict(X + 1e6) == pytest.approx(near.predict(X), abs=1e-3)

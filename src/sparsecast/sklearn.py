@@ -107,13 +107,16 @@ class CertifiedLasso(_Linear):
         if not self.fit_intercept:
             return self._fitted(solved(X, y, penalty=penalty, sample_weight=weights), 0.0)
         # Only least squares can project an intercept out. Here it is one more feature, free of cost and sign.
-        stack = scipy.sparse.hstack if scipy.sparse.issparse(X) else np.hstack
+        stack, means = scipy.sparse.hstack, np.zeros(X.shape[1])
+        if not scipy.sparse.issparse(X):  # features far from 0 would be all but parallel to it
+            stack, means = np.hstack, X.mean(axis=0)
+            X = X - means
         charged = np.r_[np.ones(X.shape[1]), 0]
         bounds = (np.where(charged, 0, -np.inf), None) if self.positive else None
         x = solved(
             stack([X, np.ones((len(y), 1))]), y, penalty=L1(charged), bounds=bounds, sample_weight=weights
         )
-        return self._fitted(x[:-1], x[-1])
+        return self._fitted(x[:-1], x[-1] - means @ x[:-1])
 
 
 class SparseRecovery(_Linear):
