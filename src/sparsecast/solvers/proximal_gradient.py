@@ -62,8 +62,8 @@ class _Smooth:
 def _descend(run: Run, row: np.ndarray, iterations: int) -> None:
     problem = run.problem.select(row)
     penalty, loss, lam, x = problem.penalty, _Smooth(problem), problem.lam, take_rows(run.x, row)
-    if penalty.has_conjugate:
-        x, curvature = _start(problem, loss, x, run.gap[row[0]])
+    if penalty.has_conjugate or penalty.is_folded:  # the test for a rise needs double precision
+        x, curvature = _start(problem, loss, x, run.gap[row[0]] if penalty.has_conjugate else 0)
     else:  # the step decides which points are stationary, so it is the one that they are judged by
         curvature = problem.workspace.largest_eigenvalue
     previous, streak, checked, next_check, least = x, 0, 0, _FIRST_CHECK, np.inf

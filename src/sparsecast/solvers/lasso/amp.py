@@ -12,6 +12,7 @@ import numpy as np
 from ...parallel import cores, map_runs, one_blas_thread
 from ...penalties.concave import Folded
 from ..linear_stage import safe_threshold
+from ..proximal_gradient import proximal_gradient
 from ..run import Run
 from .amp_kernel import SAFE_OCCUPANCY, Columns, Signals, iterate
 from .net import net
@@ -20,6 +21,7 @@ from .quantised import quantised_columns
 NAME = "message passing"
 ROUNDS = 12  # each gains about four digits, so more than a few mean that it is stuck
 _CONVINCING = 0.6  # non-zeros for each reading
+_NEAR = 1.0  # a gap; beyond it, message passing has diverged
 _MANY_SIGNALS = 8  # from here on they are shared out among the cores
 
 
@@ -32,11 +34,17 @@ def amp(run: Run) -> None:
 def folded_amp(run: Run) -> None:
     """For MCP and SCAD. A stationary point with a large support may be a poor one, and is left for others."""
     trial = Run(run.problem, run.tol, run.x if run.is_warm else None, run.report)
+
+    def is_sparse() -> np.ndarray:
+        return np.count_nonzero(trial.x, axis=1) < _CONVINCING * run.problem.operator.shape[0]
+
     try:
         amp(trial)
+        # In noise, a few entries may swing for ever across the bend. A descent settles them.
+        if trial.pending.size and np.all(is_sparse() & (trial.gap < _NEAR)):
+            proximal_gradient(trial)
     finally:
-        is_sparse = np.count_nonzero(trial.x, axis=1) < _CONVINCING * run.problem.operator.shape[0]
-        run.adopt(trial, np.flatnonzero((is_sparse & (trial.gap <= run.tol)) | run.is_late))
+        run.adopt(trial, np.flatnonzero((is_sparse() & (trial.gap <= run.tol)) | run.is_late))
 
 
 def _refine(run: Run) -> None:
