@@ -154,3 +154,12 @@ def test_the_command_takes_the_costs(run, system):
     expected = sc.predict(sc.Sparse(0.1), sc.Gaussian(0.5), snr_db=20, estimator=sc.SCAD(4), lam=0.1).mse
     assert run("predict --density 0.1 --rate 0.5 --snr-db 20 --estimator scad:4 --lam 0.1")["mse"] == expected
     assert "between 0 and 1" in run("solve A.npy y.npy --penalty lp:2 --lam 0.05", 2)
+
+
+def test_where_message_passing_swings_a_descent_reaches_the_same_minimum(rng):
+    signal, ensemble = sc.Sparse(0.2), sc.RowOrthogonal(0.5)
+    A, x = ensemble.sample(1000, rng=0), signal.sample(1000, rng=1)
+    y, lam = A @ x + 0.1 * rng.standard_normal(500), 0.18
+    found = sc.solve(A, y, lam, penalty=sc.MCP(3))
+    assert "proximal gradient" in found.method and "Bayes" not in found.method
+    assert found.objective <= 1.001 * sc.solve(A, y, lam, penalty=sc.MCP(3), x0=x).objective

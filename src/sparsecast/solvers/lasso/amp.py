@@ -4,16 +4,20 @@ The passes over A are bound by memory, so they read a 16-bit copy and sum in flo
 the float64 check doubles as a new origin, and the copy has only the small correction to get right.
 """
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from ...operators.core import Matrix
 from ...parallel import cores, map_runs, one_blas_thread
 from ...penalties.concave import Folded
 from ..linear_stage import safe_threshold
+from ..proximal_gradient import NAME as DESCENT
 from ..proximal_gradient import proximal_gradient
-from ..run import Run
+from ..run import OutOfTimeError, Run
+from ..workspace import Workspace
 from .amp_kernel import SAFE_OCCUPANCY, Columns, Signals, iterate
 from .net import net
 from .quantised import quantised_columns
@@ -22,6 +26,8 @@ NAME = "message passing"
 ROUNDS = 12  # each gains about four digits, so more than a few mean that it is stuck
 _CONVINCING = 0.6  # non-zeros for each reading
 _NEAR = 1.0  # a gap; beyond it, message passing has diverged
+_CANDIDATE = 0.7  # of λ: a zero with a smaller gradient is left out of the working set
+_FIRST_GAP = 1e-3  # by then the working set needs renewing
 _MANY_SIGNALS = 8  # from here on they are shared out among the cores
 
 
@@ -41,10 +47,26 @@ def folded_amp(run: Run) -> None:
     try:
         amp(trial)
         # In noise, a few entries may swing for ever across the bend. A descent settles them.
-        if trial.pending.size and np.all(is_sparse() & (trial.gap < _NEAR)):
-            proximal_gradient(trial)
+        for row in np.flatnonzero(is_sparse() & (run.tol < trial.gap) & (trial.gap < _NEAR))[:, None]:
+            _settle(trial, row)
     finally:
         run.adopt(trial, np.flatnonzero((is_sparse() & (trial.gap <= run.tol)) | run.is_late))
+
+
+def _settle(run: Run, row: np.ndarray) -> None:
+    """Proximal gradient on a working set of columns, which grows until the others stay at zero."""
+    problem, x, iterations = run.problem.select(row), run.x[row], 0
+    for _ in range(ROUNDS):
+        check = run.submit(DESCENT, row, x, iterations)
+        if check.gap[0] <= run.tol:
+            return
+        kept = np.flatnonzero((x != 0) | (np.abs(check.gradient) > _CANDIDATE * problem.lam))
+        workspace = Workspace(Matrix(problem.operator.columns(kept).T), problem.workspace.deadline)
+        tol = max(run.tol / 2, _FIRST_GAP * (not iterations))
+        part = Run(replace(problem, workspace=workspace), tol, x[:, kept])
+        with suppress(OutOfTimeError):  # the next submission ends the run
+            proximal_gradient(part)
+        x[:, kept], iterations = part.x, part.iterations
 
 
 def _refine(run: Run) -> None:
