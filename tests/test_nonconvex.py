@@ -157,9 +157,16 @@ def test_the_command_takes_the_costs(run, system):
 
 
 def test_where_message_passing_swings_a_descent_reaches_the_same_minimum(rng):
-    signal, ensemble = sc.Sparse(0.2), sc.RowOrthogonal(0.5)
+    signal, ensemble = sc.Sparse(0.2), sc.Gaussian(0.5)
     A, x = ensemble.sample(1000, rng=0), signal.sample(1000, rng=1)
-    y, lam = A @ x + 0.1 * rng.standard_normal(500), 0.18
+    y, lam = A @ x + 0.1 * rng.standard_normal(500), 0.22
     found = sc.solve(A, y, lam, penalty=sc.MCP(3))
     assert "proximal gradient" in found.method and "Bayes" not in found.method
     assert found.objective <= 1.001 * sc.solve(A, y, lam, penalty=sc.MCP(3), x0=x).objective
+
+
+def test_a_descent_from_far_off_is_left_for_the_bayes_start():
+    A, x = sc.Gaussian(0.25).sample(2000, rng=1), sc.Sparse(0.1).sample(2000, rng=51)
+    y = A @ x + 0.1 * np.std(A @ x) * np.random.default_rng(100).standard_normal(500)
+    lam = sc.predict(sc.Sparse(0.1), sc.Gaussian(0.25), snr_db=20, estimator=sc.MCP(3)).lam
+    assert "Bayes" in sc.solve(A, y, lam, penalty=sc.MCP(3)).method

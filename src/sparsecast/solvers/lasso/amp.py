@@ -26,6 +26,9 @@ NAME = "message passing"
 ROUNDS = 12  # each gains about four digits, so more than a few mean that it is stuck
 _CONVINCING = 0.6  # non-zeros for each reading
 _NEAR = 1.0  # a gap; beyond it, message passing has diverged
+_MOST_GROWTH = (
+    1.2  # of the support in a descent. With more, the start was far off and the minimum may be poor
+)
 _CANDIDATE = 0.7  # of λ: a zero with a smaller gradient is left out of the working set
 _FIRST_GAP = 1e-3  # by then the working set needs renewing
 _MANY_SIGNALS = 8  # from here on they are shared out among the cores
@@ -56,7 +59,10 @@ def folded_amp(run: Run) -> None:
 def _settle(run: Run, row: np.ndarray) -> None:
     """Proximal gradient on a working set of columns, which grows until the others stay at zero."""
     problem, x, iterations = run.problem.select(row), run.x[row], 0
+    most = _MOST_GROWTH * np.count_nonzero(x)
     for _ in range(ROUNDS):
+        if np.count_nonzero(x) > most:
+            return
         check = run.submit(DESCENT, row, x, iterations)
         if check.gap[0] <= run.tol:
             return
