@@ -69,12 +69,17 @@ class Answer:
             self.x = self.mean + fit(task, residual, self.shift)
 
     @property
+    def held_out_error(self) -> np.ndarray:
+        """Each row's mean squared error in the held-out readings."""
+        fits = np.tensordot(self.weights, [method.fits for method in self.methods], 1)
+        return self.leader.held_out.misses(fits).mean(axis=1)
+
+    @property
     def left_out(self) -> np.ndarray:
         """Each of the user's signals' mean squared error in a reading that it was not fitted to."""
         if isinstance(self.leader, (Passing, Pursuit)) and not self.was_validated:
             return self.task.by_signal(self.leader.left_out * self.task.is_live)
-        fits = np.tensordot(self.weights, [method.fits for method in self.methods], 1)
-        return self.task.by_signal(self.leader.held_out.misses(fits).mean(axis=1) * self.task.is_live)
+        return self.task.by_signal(self.held_out_error * self.task.is_live)
 
     def lead_over(self, other: Answer) -> float:
         """By what factor the other's left-out error is larger."""

@@ -104,8 +104,7 @@ def _with_held_out_floor(mse: np.ndarray, answer: Answer) -> np.ndarray:
     task, rate = answer.task, min(answer.task.rate, 1)
     if not answer.was_validated:
         return mse
-    fits = np.tensordot(answer.weights, [method.fits for method in answer.methods], 1)
-    excess = answer.leader.held_out.misses(fits).mean(axis=1) - answer.noise_var
+    excess = answer.held_out_error - answer.noise_var
     # Through a matrix that mixes, a reading's error samples that of all directions, the measured ones too.
     unmeasured = (1 - rate) / (1 if task.mixing_fault(None) else 1 - _FOLD_SHARE * rate)
     floor = np.maximum(excess * unmeasured / task.strength, mse)

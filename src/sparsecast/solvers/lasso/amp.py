@@ -26,9 +26,8 @@ NAME = "message passing"
 ROUNDS = 12  # each gains about four digits, so more than a few mean that it is stuck
 _CONVINCING = 0.6  # non-zeros for each reading
 _NEAR = 1.0  # a gap; beyond it, message passing has diverged
-_MOST_GROWTH = (
-    1.2  # of the support in a descent. With more, the start was far off and the minimum may be poor
-)
+# Of the support in a descent. With more, the start was far off and the minimum may be poor.
+_MOST_GROWTH = 1.2
 _CANDIDATE = 0.7  # of λ: a zero with a smaller gradient is left out of the working set
 _FIRST_GAP = 1e-3  # by then the working set needs renewing
 _MANY_SIGNALS = 8  # from here on they are shared out among the cores
