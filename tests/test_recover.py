@@ -117,3 +117,17 @@ def test_a_users_denoiser(rng):
 def test_a_constant_signal(level, system):
     found = sc.recover(system[0], system[0] @ np.full(100, level))
     assert found.x == approx(np.full(100, level), abs=1e-8) and not found.too_few_readings
+
+
+def test_a_learned_prior_is_the_same_whatever_the_run_of_entries(monkeypatch):
+    from sparsecast.signals import learned
+
+    rng = np.random.default_rng(0)
+    r = rng.standard_normal((2, 900)) * (rng.random(900) < 0.2) + 0.05 * rng.standard_normal((2, 900)) + 1
+    for options in ({"baseline": np.full((2, 1), 0.9)}, {"bands": np.arange(900) // 400}):
+        found = []
+        for run in (10**6, 1):
+            monkeypatch.setattr(learned, "_RUN", run)
+            prior = learned.LearnedPrior(0.5, **options)
+            found.append([prior(r, np.full((2, 1), 0.05**2)) for _ in range(3)][-1])
+        np.testing.assert_allclose(*found, atol=1e-9)

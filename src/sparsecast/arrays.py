@@ -13,6 +13,7 @@ _NATIVE = (np.ndarray, np.generic, int, float, complex, list, tuple)
 # By type of array, since asking takes as long as a step on a GPU.
 _are_foreign: dict[type, bool] = {}
 _namespaces: dict[type, Any] = {}
+_kept_entries = 0
 
 
 def is_foreign(x: object) -> bool:
@@ -146,7 +147,9 @@ def keep_freed_memory(entries: int) -> None:
 
     glibc keeps twice the largest block that it has seen freed, for blocks below 32 MiB: see mallopt(3).
     """
-    np.empty(min(12 * entries, 4_000_000))
+    global _kept_entries
+    if (wanted := min(12 * entries, 4_000_000)) > _kept_entries:
+        _kept_entries = np.empty(wanted).size
 
 
 def standard_normal(rng: np.random.Generator, shape: int | tuple[int, ...], complex_: bool) -> np.ndarray:

@@ -29,6 +29,7 @@ _NEGLIGIBLE = 1e-3  # overlaps with less of a column's squared strength, in all,
 _ACCURACY = 1e-3  # of conjugate gradients, which is ample for these statistics
 _PROBE_ENTRIES = 2**19  # for each kind of probe, so that large operators get the fewest
 _FEWEST_PROBES, _MOST_PROBES = 8, 24
+_BATCH_ENTRIES = 2**14  # of the probes that are sent together, unless that spares passes over a stored matrix
 _SAMPLED_ROWS = 16
 _COMPARED_PAIRS = 2**22  # in the search for twins: all pairs, up to 2,048 columns
 
@@ -192,5 +193,6 @@ class _WhitenedGram:
 
     def _batches(self, count: int) -> list[int]:
         """The sizes in which `count` probes are sent, so as to bound memory."""
-        size = max(1, _PROBE_ENTRIES // max(self.operator.shape))
+        entries = _PROBE_ENTRIES if self.resolvent.operator.is_dense else _BATCH_ENTRIES
+        size = max(1, entries // max(self.operator.shape))
         return [min(size, count - start) for start in range(0, count, size)]

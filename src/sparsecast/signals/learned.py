@@ -1,5 +1,7 @@
 """A prior that is learned from the coefficients that it is asked to denoise (Vila and Schniter, 2013)."""
 
+from typing import Any
+
 import numpy as np
 
 from .mixture import Mixture, Posterior
@@ -13,6 +15,7 @@ _DENSEST_BAND = 0.9  # a strong band is not sparse
 _PSEUDO_COUNT = 0.05  # keeps an unused component alive
 _SHARED_COUNT = 20.0  # a signal's own fit is drawn to the shape of its batch's, as if by this many entries
 _REFITS, _FIRST_CALLS = 2, 30  # after so many calls the prior has settled, and one refit a call keeps up
+_RUN, _SHORTEST_RUN = 2**13, 256  # entries at a time, so that the components' arrays stay in the cache
 
 
 class LearnedPrior:
@@ -29,7 +32,7 @@ class LearnedPrior:
         self.rate, self.density, self.bands, self.baseline = rate, _FIRST_DENSITY * rate, bands, baseline
         #: Its fields are shaped (component, row, band).
         self.mixture: Mixture | None = None
-        self._calls = 0
+        self._calls, self._band_count = 0, 1 if bands is None else int(bands.max()) + 1
 
     def __call__(self, r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean of each entry and its slope."""
@@ -37,33 +40,41 @@ class LearnedPrior:
         noise = np.quantile(tau, self.rate / 2, axis=1, keepdims=True)
         learns_means = self.bands is None and np.isrealobj(r)
         self._calls += 1
+        x, slopes = np.empty(r.shape, np.result_type(r, float)), np.empty(r.shape)
         for _ in range(_REFITS if self._calls <= _FIRST_CALLS else 1):
             baseline = 0 if self.baseline is None else self.baseline
             prior = self.mixture or self._first_guess(r - baseline, noise, learns_means)
-            spread = Mixture(*map(self._per_entry, (prior.weights, prior.means, prior.variances)))
-            posterior = self._posterior(spread, r - baseline, tau)
-            self.mixture = self._refitted(posterior, noise, None if learns_means else prior.means)
-            if self.baseline is not None:
-                weights = posterior.responsibilities[0] * (noise / tau)
-                excess = np.sum(weights * (r - baseline), axis=1, keepdims=True)
-                self.baseline = baseline + excess / (weights.sum(axis=1, keepdims=True) + 0.01 * r.shape[1])
-        return posterior.mean + baseline, posterior.variance / tau
+            moments: Any = 0.0
+            excess, count = 0.0, 0.01 * r.shape[1]
+            for run in self._runs(*r.shape):
+                seen, level = r[:, run] - baseline, tau[:, run] if tau.shape[1] > 1 else tau
+                spread = Mixture(*(self._per_entry(own, run) for own in vars(prior).values()))
+                posterior = self._posterior(spread, seen, level)
+                x[:, run], slopes[:, run] = posterior.mean + baseline, posterior.variance / level
+                moments += self._moments(posterior, spread.means if learns_means else None, run)
+                if self.baseline is not None:
+                    weights = posterior.responsibilities[0] * (noise / level)
+                    excess += np.sum(weights * seen, axis=1, keepdims=True)
+                    count += weights.sum(axis=1, keepdims=True)
+            self.mixture = _refitted(prior.means, noise, *moments)
+            self.baseline = None if self.baseline is None else baseline + excess / count
+        return x, slopes
+
+    def _runs(self, rows: int, n: int) -> list[slice]:
+        size = max(_RUN // rows, _SHORTEST_RUN)
+        return [slice(start, start + size) for start in range(0, n, size)]
 
     def _posterior(self, prior: Mixture, r: np.ndarray, tau: np.ndarray) -> Posterior:
         return prior.posterior(r, tau, np.iscomplexobj(r))
 
-    def _refitted(self, posterior: Posterior, noise: np.ndarray, means: np.ndarray | None) -> Mixture:
-        shares, values = posterior.responsibilities, posterior.component_means
-        mass = self._per_band(shares) + 1e-12
-        if means is None:
-            means = self._per_band(shares * values) / (mass + 1)
-            values = values - means
-        variances = self._per_band(shares * (np.abs(values) ** 2 + posterior.component_variances)) / mass
-        variances = np.maximum(variances, np.maximum(_NARROWEST * noise - means**2, 0.01 * noise))
-        if mass.shape[1] > 1:
-            mass, variances = _shared(mass, variances)
-        weights = mass + _PSEUDO_COUNT
-        return Mixture(weights / weights.sum(axis=0), means, variances * (_SLAB_SPREAD > 0))
+    def _moments(self, posterior: Posterior, means: np.ndarray | None, run: slice) -> Any:
+        """Each component's count, and its sums of deviations from the `means` and of their squares."""
+        shares = posterior.responsibilities
+        deviations = posterior.component_means - (0 if means is None else means)
+        mass = self._per_band(shares, run)
+        first = 0 * mass if means is None else self._per_band(shares * deviations, run)
+        second = self._per_band(shares * (np.abs(deviations) ** 2 + posterior.component_variances), run)
+        return np.stack([mass, first, second])
 
     def _first_guess(self, r: np.ndarray, noise: np.ndarray, with_means: bool) -> Mixture:
         power = self._per_band(np.abs(r[None]) ** 2) / self._per_band(np.ones((1, *r.shape)))
@@ -74,16 +85,31 @@ class LearnedPrior:
         weights = np.r_[1 - density, np.repeat(density / 3, 3, axis=0)]
         return Mixture(weights, np.sqrt(variances) * _SLAB_OFFSET * with_means, variances)
 
-    def _per_entry(self, values: np.ndarray) -> np.ndarray:
+    def _per_entry(self, values: np.ndarray, run: slice = slice(None)) -> np.ndarray:
         """From a last axis over the bands to one that broadcasts over the entries."""
-        return values if self.bands is None else values.take(self.bands, axis=-1)
+        return values if self.bands is None else values.take(self.bands[run], axis=-1)
 
-    def _per_band(self, values: np.ndarray) -> np.ndarray:
+    def _per_band(self, values: np.ndarray, run: slice = slice(None)) -> np.ndarray:
         """Sums over each band, along the last axis."""
         if self.bands is None:
             return values.sum(axis=-1, keepdims=True)
-        sums = [np.bincount(self.bands, row) for row in values.reshape(-1, values.shape[-1])]
+        rows = values.reshape(-1, values.shape[-1])
+        sums = [np.bincount(self.bands[run], row, self._band_count) for row in rows]
         return np.reshape(sums, (*values.shape[:-1], -1))
+
+
+def _refitted(
+    last_means: np.ndarray, noise: np.ndarray, mass: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> Mixture:
+    """From the moments about the last means. One more entry at 0 holds an unused component in place."""
+    mass = mass + 1e-12
+    shift = (first - last_means) / (mass + 1)
+    means, variances = last_means + shift, (second - 2 * shift * first) / mass + shift**2
+    variances = np.maximum(variances, np.maximum(_NARROWEST * noise - means**2, 0.01 * noise))
+    if mass.shape[1] > 1:
+        mass, variances = _shared(mass, variances)
+    weights = mass + _PSEUDO_COUNT
+    return Mixture(weights / weights.sum(axis=0), means, variances * (_SLAB_SPREAD > 0))
 
 
 def _shared(mass: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,7 @@ class Patterns:
     """Each question costs a few products with `operator`, and is answered when it is first asked."""
 
     def __init__(self, operator: Operator, sides: tuple[int, ...]) -> None:
-        self.operator, self.sides = operator, sides
+        self.operator, self.sides, self.centre = operator, sides, [side // 2 for side in sides]
 
     @cached_property
     def flat(self) -> np.ndarray:
@@ -53,7 +53,7 @@ class Patterns:
     @cached_property
     def are_broad(self) -> bool:
         """Whether the rows see much of the signal. If not, an odd reading may be an odd entry."""
-        middle = np.ravel_multi_index([side // 2 for side in self.sides], self.sides)
+        middle = np.ravel_multi_index(self.centre, self.sides)
         sizes = np.abs(self._read(1.0 * (np.arange(math.prod(self.sides)) == [[middle], [middle * 3 // 4]])))
         return bool(np.mean(sizes > _FELT * sizes.max(axis=1, keepdims=True), axis=1).max() > _BROAD)
 
@@ -91,11 +91,12 @@ class Patterns:
         return len(self.sides) > 1 or self.are_shuffled
 
     def _read(self, signals: np.ndarray) -> np.ndarray:
-        """A large k-space takes one at a time, in single precision, as it does in the recovery."""
+        """Long ones go one at a time, and through k-space in single precision, as in the recovery."""
         operator = self.operator
-        if not (operator.is_complex and operator.shape[1] > _PROBED_ENTRIES // _PROBES[0]):
+        if operator.shape[1] <= _PROBED_ENTRIES // _PROBES[0]:
             return operator.forward(signals)
-        return np.stack([operator.forward(cast(own, single=operator.keeps_precision)) for own in signals])
+        single = operator.is_complex and operator.keeps_precision
+        return np.stack([operator.forward(cast(own, single=single)) for own in signals])
 
 
 def _serial_correlation(rows: np.ndarray) -> float:

@@ -1,8 +1,9 @@
 """Slow changes of gain and offset in a residual, as polynomials in time whose degrees the readings choose."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial import legendre
 from scipy.special import chdtri
 
 from ...arrays import TINY, energy
@@ -15,6 +16,7 @@ _TIE = 12.0  # in χ². Through masks a gain and an offset look alike, and withi
 _SPARE_DEGREES = 2
 _ALIKE = 0.9  # a correlation
 _RIDGE = 1e-10  # on unit columns, some of which may be parallel
+_RUN = 2**10  # readings at a time, since there are up to fifty columns
 #: Signals in a batch, such as colours, up to which each is given a gain.
 FEW_SIGNALS = 4
 
@@ -40,26 +42,34 @@ class Trend:
     ) -> None:  # fmt: skip
         self._established = established
         self._used = int(np.count_nonzero(weights, axis=1).max())
-        self.degree = degree = min(self._used // _READINGS_PER_DEGREE, _MOST_DEGREE)
-        self._polynomials = np.polynomial.legendre.legvander(times, degree).T
-        columns = np.vstack([free, self._polynomials])[None]
+        self.degree = min(self._used // _READINGS_PER_DEGREE, _MOST_DEGREE)
+        self._times, self._expected, self._free_rows, self._free = times, expected, free, np.arange(len(free))
         self._has_gain = len(residual) <= FEW_SIGNALS
-        if self._has_gain:
-            gains = expected[:, None] * self._polynomials[1:]
-            columns = np.concatenate([np.broadcast_to(columns, (len(gains), *columns.shape[1:])), gains], 1)
-        else:  # one regression serves them all, so their weights may differ only by a factor
+        if not self._has_gain:  # one regression serves them all, so their weights may differ only by a factor
             factors = weights.max(axis=1, keepdims=True) + TINY
             residual = residual * (weights > 0)
             weights = np.max(weights / factors, axis=0, keepdims=True)
-        self._columns, self._free = columns, np.arange(len(free))
-        weighted, target = columns * weights[:, None], residual * weights
-        self._norms = np.sqrt(energy(weighted)) + TINY**0.5
-        weighted = weighted / self._norms[..., None]
-        self._gram = weighted.conj() @ weighted.mT + _RIDGE * np.eye(columns.shape[1])
-        self._moments, self._total = (
-            weighted.conj() @ target[..., None],
-            energy(target) + energy(weights) * resolution**2 + TINY,
-        )
+        target = residual * weights
+        gram: Any = 0.0
+        moments: Any = 0.0
+        for start in range(0, times.size, _RUN):
+            run = slice(start, start + _RUN)
+            weighted = self._columns(run) * weights[:, None, run]
+            gram += weighted.conj() @ weighted.mT
+            moments += weighted.conj() @ target[:, run, None]
+        self._norms = np.sqrt(np.diagonal(gram, axis1=1, axis2=2).real) + TINY**0.5
+        self._gram = gram / self._norms[:, None] / self._norms[..., None] + _RIDGE * np.eye(gram.shape[1])
+        self._moments = moments / self._norms[..., None]
+        self._total = energy(target) + energy(weights) * resolution**2 + TINY
+
+    def _columns(self, run: slice) -> np.ndarray:
+        """Shaped (signal, term, reading): the free directions, the polynomials, and any gains."""
+        polynomials = legendre.legvander(self._times[run], self.degree).T
+        shared = np.vstack([self._free_rows[:, run], polynomials])[None]
+        if not self._has_gain:
+            return shared
+        gains = self._expected[:, None, run] * polynomials[1:]
+        return np.concatenate([np.broadcast_to(shared, (len(gains), *shared.shape[1:])), gains], 1)
 
     def significant(self, kinds: list[str]) -> Terms:
         """Forward selection by the likelihood ratio. A tie goes to the earlier of `kinds`."""
@@ -87,20 +97,21 @@ class Trend:
 
     def directions(self, terms: Terms) -> np.ndarray:
         """The changes of the readings that these terms can make."""
-        shared, gains = self._places(terms._replace(gain=0)), self._places(Terms(gain=terms.gain))
-        return np.vstack([self._columns[0, shared], *self._columns[:, gains]])
+        polynomials = legendre.legvander(self._times, max(terms)).T
+        gains = self._expected[:, None] * polynomials[1 : 1 + terms.gain]
+        return np.vstack([polynomials[1 - terms.level : 1 + terms.offset], *gains])
 
     def fitted(self, terms: Terms) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The relative change of gain, the change of offset, and the part along the free directions."""
         places = np.r_[self._free, self._places(terms)]
         solved = np.linalg.solve(self._gram[:, places[:, None], places], self._moments[:, places])
-        coefficients = np.zeros((len(solved), self._columns.shape[1]), solved.dtype)
+        coefficients = np.zeros((len(solved), self._gram.shape[1]), solved.dtype)
         coefficients[:, places] = solved[..., 0] / self._norms[:, places]
         free, offset, gain = np.split(coefficients, self._free.size + np.array([0, self.degree + 1]), axis=1)
         return (
-            gain @ self._polynomials[1 : 1 + gain.shape[1]],
-            offset @ self._polynomials,
-            free @ self._columns[0, self._free],
+            legendre.legval(self._times, np.pad(gain[:, : terms.gain], [(0, 0), (1, 0)]).T),
+            legendre.legval(self._times, offset[:, : 1 + terms.offset].T),
+            free @ self._free_rows,
         )
 
     def _places(self, terms: Terms) -> np.ndarray:

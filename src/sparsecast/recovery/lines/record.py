@@ -22,7 +22,7 @@ class Record:
         self.operator = operator if spectrum is None else Product(operator, spectrum)
         clock = np.arange(self.n, dtype=float)
         probe = probe_rng().standard_normal(self.n)
-        self._gains, moments, seen = self.operator.forward(np.stack([np.ones(self.n), clock, probe]))
+        self._gains, moments, seen = map(self.operator.forward, (np.ones(self.n), clock, probe))
         times = np.rint((moments * self._gains.conj()).real / (np.abs(self._gains) ** 2 + TINY))
         times = np.clip(times, 0, self.n - 1).astype(int)
         #: Whether each reading is one sample. Lines are then needed at those `times` only.

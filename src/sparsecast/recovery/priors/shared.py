@@ -30,6 +30,9 @@ class SharedLaw(LearnedPrior):
     _shares: np.ndarray | None = None  # of each class in each band
     _chances = _FIRST_CHANCES[:, None, None]
 
+    def _runs(self, rows: int, n: int) -> list[slice]:
+        return [slice(None)]  # the classes are refitted to all the places at once
+
     def _posterior(self, prior: Mixture, r: np.ndarray, tau: np.ndarray) -> Posterior:
         alone, spike = super()._posterior(prior, r, tau), prior.weights[0]
         # How likely each row's r is with a small and with a large coefficient, up to a common factor.
