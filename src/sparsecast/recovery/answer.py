@@ -1,12 +1,13 @@
 """The estimate that the winning methods give together."""
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from ..arrays import TINY, energy
 from .held_out import HeldOut
-from .lines import Pursuit
+from .lines import Lines, Pursuit
 from .noise import level
 from .passing import Passing
 from .priors import Prior
@@ -55,18 +56,40 @@ class Answer:
     def __init__(self, methods: list[Method], weights: np.ndarray | None = None) -> None:
         self.methods, self.weights = methods, np.ones(1) if weights is None else weights
         self.leader, self.was_validated = methods[0], weights is not None
-        task = self.task = self.leader.task
-        self.mean = self.x = np.tensordot(self.weights, [method.x for method in methods], 1)
-        self.noise_var = float(self.weights @ [method.noise_var for method in methods])
-        self.lines = self.leader.lines if isinstance(self.leader, Pursuit) else None
-        #: That of the ridge regression, and infinite if there was none.
-        self.shift = np.inf
+        self.task = self.leader.task
+
+    # A rival may lose on its held-out fits alone, so the fit to all the readings waits until it is asked for.
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return np.tensordot(self.weights, [method.x for method in self.methods], 1)
+
+    @cached_property
+    def noise_var(self) -> float:
+        return float(self.weights @ [method.noise_var for method in self.methods])
+
+    @cached_property
+    def lines(self) -> list[Lines] | None:
+        return self.leader.lines if isinstance(self.leader, Pursuit) else None
+
+    @cached_property
+    def _restored(self) -> tuple[np.ndarray, float]:
+        task = self.task
         residual = task.readings - task.operator.forward(self.mean)
         noise_var = level(residual) if task.noise_var is None else task.noise_var
         margin = _UNDERFIT + _CHANCE / residual.size**0.5
-        if task.resolvent.is_exact and energy(residual).sum() > margin * noise_var * residual.size:
-            self.shift = Evidence(task.with_readings(residual, noise_var), residual).quantile(0.5)[0]
-            self.x = self.mean + fit(task, residual, self.shift)
+        if not (task.resolvent.is_exact and energy(residual).sum() > margin * noise_var * residual.size):
+            return self.mean, np.inf
+        shift = Evidence(task.with_readings(residual, noise_var), residual).quantile(0.5)[0]
+        return self.mean + fit(task, residual, shift), shift
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        return self._restored[0]
+
+    @property
+    def shift(self) -> float:
+        """That of the ridge regression, and infinite if there was none."""
+        return self._restored[1]
 
     @property
     def held_out_error(self) -> np.ndarray:
