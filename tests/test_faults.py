@@ -138,7 +138,7 @@ def test_signal_is_not_taken_for_a_fault(photo, rng, monkeypatch):
         y = A @ x.ravel() + deviation * rng.standard_normal(A.shape[0])
         r, plain = (sc.recover(A, y, basis=basis, faults=looks) for looks in (True, False))
         assert not r.faults and np.array_equal(r.x, plain.x)
-    assert len(attempts) == 2 * len(cases)
+    assert len(attempts) == 2 * len(cases) + 1  # the sampled spikes are put to the test
 
 
 ROW, COLUMN = np.indices((64, 64))
@@ -225,3 +225,39 @@ def test_the_command_reports_and_draws_faults(run, rng):
     assert found["wild"] == [90] and found["drift"]["gain"][179] == approx(1.09, abs=0.01)
     assert "1 wild reading" in found["summary"] and Path("r.png").stat().st_size > 10_000
     assert run("recover A.npy y.npy --missing --no-faults")["faults"]["summary"] == "none"
+
+
+def sparse_readings(A, rng):
+    x = sc.Sparse(0.2).sample(A.shape[1], rng=rng)
+    return x, A @ x + 0.003 * rng.standard_normal(A.shape[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "level", "drift"),
+    [("dct", 0.02, 0), ("dct", 3, 0), ("dct", 0, 0.1), ("hadamard", 3, 0), ("coupled", 0.1, 0)],
+)
+def test_a_dark_level_is_not_taken_for_spikes(kind, level, drift):
+    A = getattr(sc.operators, kind)(1200, 660, rng=0)
+    x, y = sparse_readings(A, np.random.default_rng(1))
+    clean, r = (sc.recover(A, own, basis="identity") for own in (y, y + level + drift * time(y)))
+    assert error_db(r.x, x) < error_db(clean.x, x) + 3
+    assert r.faults.dark_level == (approx(level, abs=0.005) if level else None) and not r.faults.wild.size
+
+
+@pytest.mark.parametrize("kind", ["dct", "hadamard", "fourier"])
+def test_spikes_that_read_like_a_dark_level_stay(kind):
+    A, rng = getattr(sc.operators, kind)(512, 280, rng=0), np.random.default_rng(2)
+    x = sc.Sparse(0.1).sample(512, rng=rng)
+    x[np.argsort(-np.abs(A.H @ np.ones(280)))[:2]] = 1.5, -1
+    r = sc.recover(A, A @ x + 0.003 * rng.standard_normal(280), basis="identity")
+    assert not r.faults and error_db(r.x, x) < -40
+
+
+@pytest.mark.parametrize("errors", [[1.0], [8.0, -10.0, 7.0]])
+def test_wild_samples_among_tones_are_left_out(errors):
+    rng, rows = np.random.default_rng(0), [12, 37, 70][: len(errors)]
+    x = np.cos(np.outer([0.4, 1.3, 2.2], np.arange(256)) + 1).sum(axis=0)
+    A = sc.operators.sampling(rng.permutation(256) < 100)
+    y = A @ x + 0.01 * rng.standard_normal(100)
+    r = sc.recover(A, spoilt(y, rows, y[rows] + errors), basis="lines")
+    assert r.faults.wild.tolist() == rows and error_db(r.x, x) < -45

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import TINY, cast
 from ...operators import Operator
+from ..answer import Answer
 from .findings import Drift, Faults
 from .patterns import Patterns
 from .trend import FEW_SIGNALS, Terms, Trend
@@ -122,6 +123,9 @@ class Run:
             (start.item() if start.size == 1 else start[:, 0]) if has_level else None,
             Drift(self._as_y(self.gain, 1), self._as_y(self.offset - start, 0)) if self.has_drift else None,
         )  # fmt: skip
+
+    def readings_of(self, answer: Answer) -> np.ndarray:
+        return self.operator.forward(answer.task.signals(answer.x))
 
     def residuals(self, x: np.ndarray) -> np.ndarray:
         return self._as_y(self.corrected - self.operator.forward(x), np.nan)

@@ -12,6 +12,7 @@ from ...arrays import TINY, cast, energy, is_single
 from ...operators import Operator
 from ...operators.offset import Offset
 from ..answer import Answer
+from .absorbed import without_level, without_odd_samples
 from .dark import CLEAR, read_the_dark, significant_terms
 from .outliers import HEAVY_TAIL, beyond_chance, deviations, inlier_weights
 from .piles import distrust_piles
@@ -35,7 +36,7 @@ _PARALLEL = 1e-10  # of a direction's energy
 
 
 class Search:
-    """Amends `run` as it goes. The last `attempt` is always the one whose answer is given."""
+    """Amends `run` as it goes. The last `attempt` has the rows of the answer that is given."""
 
     def __init__(self, run: Run, attempt: Attempt) -> None:
         self.run, self._attempt, m = run, attempt, run.times.size
@@ -53,8 +54,10 @@ class Search:
         answer = self.recovered()
         if run.patterns.are_broad and self._look_plainly(answer):
             answer = self.recovered()
+        for mended in (without_level, without_odd_samples):
+            answer = mended(run, answer, self.recovered)
         for _ in range(_MOST_ROUNDS):
-            expected = self._readings_of(answer)
+            expected = run.readings_of(answer)
             if not (self._acquit(expected) or self._look_at_the_fit(answer, expected)):
                 break
             answer = self.recovered()
@@ -84,7 +87,7 @@ class Search:
         run = self.run
         if run.is_large_batch or run.wild.any() or not (run.clipped.any() and run.patterns.are_graded):
             return answer
-        expected = self._readings_of(answer)
+        expected = run.readings_of(answer)
         is_short = run.clipped * (run.corrected - expected).real > CLEAR * self._noise(answer)
         if not is_short.any():
             return answer
@@ -93,9 +96,6 @@ class Search:
             np.where(run.distrusted & ~is_short, expected, run.corrected),
         )
         return self._attempt(run.operator[kept], cast(readings[:, kept], single=is_single(run.given)))
-
-    def _readings_of(self, answer: Answer) -> np.ndarray:
-        return self.run.operator.forward(answer.task.signals(answer.x))
 
     def _noise(self, answer: Answer) -> np.ndarray:
         """Its deviation. Faults inflate the estimate's own figure, but not that of the faintest rows."""
@@ -145,7 +145,7 @@ class Search:
             return False
         # An estimate absorbs part of a drift. One that is blind to these terms leaves them whole.
         terms = trend.identifiable(terms)
-        blind = self._readings_of(self.recovered(trend.directions(terms)))
+        blind = run.readings_of(self.recovered(trend.directions(terms)))
         run.correct(*run.trend(blind).fitted(terms)[:2], terms)
         self._terms, self._is_rough, self._scale_at_fit = terms, False, scale.mean()
         return True
@@ -202,7 +202,7 @@ class Search:
             key, usable = readings[at].tobytes(), run.usable[at]
             if key not in self._predicted:
                 alone = self._attempt(run.operator[usable], readings[at : at + 1, usable])
-                self._predicted[key] = self._readings_of(alone)[0]
+                self._predicted[key] = run.readings_of(alone)[0]
             readings[at, run.lit & ~usable] = self._predicted[key][run.lit & ~usable]
         return readings
 
