@@ -306,3 +306,8 @@ def test_a_missing_reading_keeps_its_place(text, tmp_path):
 def test_what_may_not_be_a_missing_reading_is_refused(text, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         read(text_file(tmp_path, text), length=6, missing=True)
+
+
+def test_a_matrix_of_two_whole_columns_needs_no_header(tmp_path):
+    (tmp_path / "places.csv").write_text("0,0\n0,1\n1,0\n1,1\n")
+    assert read(tmp_path / "places.csv", matrix=True).tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]

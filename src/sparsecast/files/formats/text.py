@@ -113,7 +113,7 @@ def _one_column_or_two(source: Source, lines: list[str], body: list[str]) -> str
         return ","
     if any(_NOT_TWO_INTEGERS.match(line) for line in body):
         return ";"
-    if re.search(r",\S", header):
+    if source.matrix or re.search(r",\S", header):  # a matrix of one column would be of no use
         return ","
     raise FileError(
         f"{source.path}, line {start + 1}: {body[0].strip()!r} may be one number or two; "
