@@ -67,6 +67,8 @@ def in_range(name: str, value: Any, low: float, high: float = math.inf, *, open_
 
 
 def number(name: str, value: Any, low: float, high: float = math.inf, *, open_low: bool = False) -> float:
+    if isinstance(value, int | float) and low < value < high:  # the usual case, with no array
+        return float(value)
     values = in_range(name, value, low, high, open_low=open_low)
     if values.ndim:
         raise ValueError(f"{name} must be a single number, not an array of shape {values.shape}")

@@ -23,13 +23,24 @@ from .solvers.posing import sample_weights, scaled_rows
 __all__ = ["CertifiedLasso", "SparseRecovery"]
 
 
+def _are_ready(X: Any, y: Any, least_samples: int) -> bool:
+    """Whether scikit-learn's conversion would change nothing. It takes as long as a small fit."""
+    if not all(type(own) is np.ndarray and own.dtype == float and own.size for own in (X, y)):
+        return False
+    if (X.ndim, y.ndim) != (2, 1) or not len(X) == len(y) >= least_samples:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite((X @ np.ones(X.shape[1]) + y).sum()))
+
+
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):
     fit_intercept: bool
 
     def _checked(self, X: Any, y: Any, least_samples: int) -> tuple[Any, np.ndarray]:
+        least_samples += bool(self.fit_intercept)
         X, y = validate_data(
-            self, X, y, accept_sparse="csc", dtype=np.float64, multi_output=True, y_numeric=True,
-            ensure_min_samples=least_samples + bool(self.fit_intercept),
+            self, X, y, skip_check_array=_are_ready(X, y, least_samples), accept_sparse="csc",
+            dtype=np.float64, multi_output=True, y_numeric=True, ensure_min_samples=least_samples,
         )  # fmt: skip
         return X, np.asarray(y.toarray() if scipy.sparse.issparse(y) else y, float)
 
@@ -102,15 +113,16 @@ class CertifiedLasso(_Linear):
             if self.alpha == "auto" or not self.fit_intercept:
                 return self._fit_least_squares(A, y, roots, estimate)
             # With no noise to learn, the intercept's reading may stay, and a sparse matrix stays sparse.
-            x = estimate(centred(A, roots), y - np.multiply.outer(roots, roots @ y) / weights.sum())
-            return self._fitted(x, Offset(A, roots).best(y.T, x.T))
+            (A, means), level = centred(A, roots), roots @ y / weights.sum()
+            x = estimate(A, y - np.multiply.outer(roots, level))
+            return self._fitted(x, level - means @ x)
         if not self.fit_intercept:
             return self._fitted(solved(X, y, penalty=penalty, sample_weight=weights), 0.0)
         # Only least squares can project an intercept out. Here it is one more feature, free of cost and sign.
         stack, means = scipy.sparse.hstack, np.zeros(X.shape[1])
         if not scipy.sparse.issparse(X):  # features far from 0 would be all but parallel to it
-            stack, means = np.hstack, X.mean(axis=0)
-            X = X - means
+            A, means = centred(Matrix(X), np.ones(len(y)))
+            stack, X = np.hstack, A.matrix
         charged = np.r_[np.ones(X.shape[1]), 0]
         bounds = (np.where(charged, 0, -np.inf), None) if self.positive else None
         x = solved(

@@ -1,7 +1,5 @@
 """A stored matrix with one direction taken out of its readings, as an intercept takes it."""
 
-from typing import Any
-
 import numpy as np
 
 from ..arrays import energy
@@ -29,14 +27,18 @@ class Centred(Operator):
         return self.inner.columns(indices) - self.means[indices, None] * self.direction
 
 
-def centred(operator: Operator, direction: np.ndarray) -> Any:
-    """The projection of a real stored matrix, which keeps all its rows. One that is centred is not copied."""
-    direction = direction / np.sqrt(energy(direction))
+def centred(operator: Operator, roots: np.ndarray) -> tuple[Operator, np.ndarray]:
+    """A real stored matrix less its columns' means, and those. One that is centred is not copied.
+
+    Its rows have been multiplied by `roots`, the roots of their weights.
+    """
+    length = np.sqrt(energy(roots))
+    direction = roots / length
     means = operator.backward(direction)
     if not operator.is_dense:
-        return Centred(operator, direction, means)
+        return Centred(operator, direction, means), means / length
     matrix = operator.matrix
-    if np.all(np.abs(means) <= _CENTRED * len(matrix) * np.abs(matrix[:: -(-len(matrix) // 4)]).max(axis=0)):
-        return operator
-    outer = np.multiply(direction[:, None], means, out=np.empty_like(matrix))
-    return Matrix(np.subtract(matrix, outer, out=outer), operator.sides)
+    if np.any(np.abs(means) > _CENTRED * len(matrix) * np.abs(matrix[:: -(-len(matrix) // 4)]).max(axis=0)):
+        outer = np.multiply(direction[:, None], means, out=np.empty_like(matrix))
+        operator = Matrix(np.subtract(matrix, outer, out=outer), operator.sides)
+    return operator, means / length

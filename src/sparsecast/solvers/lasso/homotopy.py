@@ -29,10 +29,11 @@ def homotopy(run: Run) -> None:
         for row in rows:
             _on_working_set(run, np.array([row]))
         return
-    columns = run.problem.operator.columns(np.arange(n))
+    operator = run.problem.operator
+    columns = operator.matrix.T if operator.is_dense else operator.columns(np.arange(n))
     gram, weights = columns @ columns.T, net(run.problem).l1_weights(n)
     x = run.x[rows] if run.is_warm else np.zeros((rows.size, n))
-    gradient = (run.problem.select(rows).readings - x @ columns) @ columns.T
+    gradient = (run.problem.select(rows).readings - (x @ columns if run.is_warm else 0)) @ columns.T
     for _ in range(_POLISHES):
         steps = _follow_all(run, rows, gram, weights, gradient, x)
         check = run.submit(NAME, rows, x, steps)
