@@ -161,7 +161,7 @@ def test_where_message_passing_swings_a_descent_reaches_the_same_minimum(rng):
     A, x = ensemble.sample(1000, rng=0), signal.sample(1000, rng=1)
     y, lam = A @ x + 0.1 * rng.standard_normal(500), 0.22
     found = sc.solve(A, y, lam, penalty=sc.MCP(3))
-    assert "proximal gradient" in found.method and "Bayes" not in found.method
+    assert "coordinate descent" in found.method and "Bayes" not in found.method
     assert found.objective <= 1.001 * sc.solve(A, y, lam, penalty=sc.MCP(3), x0=x).objective
 
 
@@ -170,3 +170,26 @@ def test_a_descent_from_far_off_is_left_for_the_bayes_start():
     y = A @ x + 0.1 * np.std(A @ x) * np.random.default_rng(100).standard_normal(500)
     lam = sc.predict(sc.Sparse(0.1), sc.Gaussian(0.25), snr_db=20, estimator=sc.MCP(3)).lam
     assert "Bayes" in sc.solve(A, y, lam, penalty=sc.MCP(3)).method
+
+
+@pytest.mark.parametrize("penalty", [sc.MCP(3), sc.Lp(0.5)])
+def test_a_robust_fit_needs_no_start_among_wild_readings(penalty):
+    rng = np.random.default_rng(0)
+    A, x = sc.Gaussian(0.5).sample(300, rng=rng), sc.Sparse(0.08).sample(300, rng=rng)
+    y = A @ x + 0.01 * rng.standard_normal(150)
+    y[::15] += 20 * rng.standard_normal(10)
+    lam = 0.03 if penalty.is_folded else 0.005
+    found = sc.solve(A, y, lam, penalty=penalty, loss=sc.HuberLoss(0.02))
+    assert np.sum((found.x - x) ** 2) < 1e-2 * (x @ x)
+
+
+def test_a_wide_swing_does_not_end_in_a_poor_minimum():
+    """Just above the threshold, in noise, a descent from where message passing stops is 10 dB worse."""
+    cost, ensemble, signal = sc.MCP(3), sc.Gaussian(0.25), sc.Sparse(0.1)
+    p = sc.predict(signal, ensemble, snr_db=20, estimator=cost)
+    errors = []
+    for seed in range(6):
+        A, x = ensemble.sample(1200, rng=seed), signal.sample(1200, rng=seed + 50)
+        y = A @ x + p.noise_var**0.5 * np.random.default_rng(seed + 99).standard_normal(300)
+        errors.append(np.mean((sc.solve(A, y, p.lam, penalty=cost).x - x) ** 2) / x.var())
+    assert 10 * np.log10(np.median(errors)) < p.nmse_db + 3

@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import TINY, Array, column, energy, like, to_numpy
+from ..arrays import TINY, Array, column, like, to_numpy
 from ..message_passing import MessagePassing, SpectralStage
 from ..operators.mixing import mixing_fault
 from ..penalties import L1
 from ..signals.learned import LearnedPrior
+from .lasso import FOLDED_DESCENT
 from .problem import Problem
 from .proximal_gradient import proximal_gradient
 from .run import Run
@@ -47,23 +48,26 @@ def thresholded(problem: Problem, mean: Array) -> Array:
 def descend_from_bayes(run: Run) -> None:
     """The local minimum next to the posterior mean, or zero where that costs less.
 
-    Where the matrix does not mix, a built-in cost starts from the LASSO instead.
+    Where the matrix does not mix or the noise is not Gaussian, a built-in cost starts from the LASSO instead.
     """
     rows = run.pending
     problem = run.problem.select(rows)
     if run.is_warm or not _bends_down(problem):
         return
-    if (mean := posterior_mean(problem)) is not None:
+    if problem.is_least_squares and (mean := posterior_mean(problem)) is not None:
         name, start = NAME, thresholded(problem, like(mean, problem.readings))
     elif problem.penalty.is_concave:
         name, start = "the LASSO", _convex_start(problem)
     else:
         return
     descent = Run(problem, run.tol, start, run.report)
+    if FOLDED_DESCENT.supports(problem):
+        FOLDED_DESCENT.run(descent)
     proximal_gradient(descent)
-    at_zero = energy(problem.readings) / 2 + problem.lam * problem.penalty.total(problem.zeros())
+    at_zero = problem.misfit.total(0 * problem.readings, problem.readings)
+    at_zero += problem.lam * problem.penalty.total(problem.zeros())
     x = descent.x * column((descent.objective < at_zero).astype(float), start)
-    run.submit(f"{name}, then proximal gradient", rows, x, descent.iterations)
+    run.submit(", then ".join([name, *descent.methods]), rows, x, descent.iterations)
 
 
 def _convex_start(problem: Problem) -> Array:

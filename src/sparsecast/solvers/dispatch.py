@@ -33,7 +33,7 @@ def _splitting(iterations: int, is_linearised: bool = False) -> Callable[[Run], 
 
 METHODS = [
     lasso.FOLDED,
-    Method(lambda p: _is_uncertified(p) and p.is_batched, lazy("bayes_start", "descend_from_bayes")),
+    Method(_is_uncertified, lazy("bayes_start", "descend_from_bayes")),
     *lasso.FAST_PATHS,
     Method(_may_start_solved, try_start),
     # Where a solve with A would need conjugate gradients, the methods that need none go first.

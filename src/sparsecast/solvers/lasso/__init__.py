@@ -16,6 +16,7 @@ from .ridge import ridge
 from .shuffled import unshuffled_vamp
 
 _TINY_PROBLEM = 160 * 80  # entries, below which the exact method is also the quickest
+_NARROW = 100  # columns of a dense matrix, up to which that holds for any number of rows
 _MAX_COLUMN_ENTRIES = 2**25  # up to this, the columns of a matrix-free operator may be written out
 _MAX_RIDGED_COLUMNS = 2000  # with a ridge the support, and so the homotopy's factor, may grow to all columns
 _QUICK_HOMOTOPY_ROWS = 2000  # up to here the homotopy is a quick way out of slow coordinate descent
@@ -41,7 +42,7 @@ def _is_real_net(problem: Problem) -> bool:
 
 def _is_tiny(problem: Problem) -> bool:
     m, n = problem.operator.shape
-    return m * n <= _TINY_PROBLEM and _is_real_net(problem)
+    return (m * n <= _TINY_PROBLEM or (n <= _NARROW and problem.operator.is_dense)) and _is_real_net(problem)
 
 
 def _is_stored(problem: Problem) -> bool:
@@ -144,6 +145,7 @@ FAST_PATHS = [
     Method(_suits_array_amp, lazy("lasso.array_amp", "array_amp")),
     Method(lambda p: _is_tiny(p) or (_is_stored(p) and _has_columns(p)), _homotopy),
 ]
-FOLDED = Method(_suits_folded_amp, lazy("lasso.amp", "folded_amp"))
+FOLDED = Method(_suits_folded_amp, lazy("lasso.folded", "folded_amp"))
+FOLDED_DESCENT = Method(_suits_folded_amp, lazy("lasso.folded", "coordinate_descent"))
 SHUFFLED = Method(_is_shuffled, unshuffled_vamp)
 EXACT = Method(lambda p: _has_columns(p) and not (_is_tiny(p) or _is_stored(p)), _homotopy)

@@ -15,6 +15,7 @@ from ...jit import kernel
 
 MAX_ITERATIONS = 1500  # by then an exact method is quicker
 PATIENCE = 150  # iterations in which the change must halve
+_FOLDED_PATIENCE = 40  # the same for a concave cost, which a descent can finish
 SAFE_OCCUPANCY = 0.66  # the share of the readings that noise alone may fill at the start
 SAFETY_DECAY = 0.99  # that limit is eased at this rate, since the answer's own support may be larger
 STABLE, SAFE = (
@@ -26,6 +27,8 @@ RESOLUTION = 3e-5  # of the 16-bit copy
 _SHARED_BLOCK = 16  # columns that stay in the first-level cache while several signals use them
 _LEEWAY = 0.1  # how far b may stray from the theory's, to keep the fixed point exact
 _FIRST_WIDTH, _NARROWING, _NARROWEST = 3.0, 0.9, 1.1  # of a concave cost's bend, in thresholds
+_OVERSHOOT = 0.6  # of each coordinate step (Young, 1954): the bend makes the support ill-conditioned
+_FULL_SWEEPS = 12  # one sweep of coordinate descent in so many visits the zeros too
 WARINESS = 1.2  # an entry's gradient is taken to move by at most this many times the mean
 
 
@@ -132,7 +135,9 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
                 t = SAFE * (1 + momentum) * change / bend  # the matrix is stiffer than a Gaussian one
             if change < 0.5 * least:
                 least, least_at = change, iteration
-            if not (t > SHORTEST_STEP and iteration < least_at + PATIENCE):
+            if not (
+                t > SHORTEST_STEP and iteration < least_at + (_FOLDED_PATIENCE if knees.size else PATIENCE)
+            ):
                 break
             drift = 0.0
             for i in range(m):
@@ -141,6 +146,44 @@ def iterate(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> 
                 z[i] = updated
             clock += WARINESS * np.sqrt(drift / m) * unit + max(s - next_s, 0) * level
             s = next_s
+
+
+@kernel
+def descend(columns: Columns, signals: Signals, cold: bool, accuracy: float) -> None:
+    """Coordinate descent for MCP and SCAD (Breheny and Huang, 2011), which cannot swing. It is never cold."""
+    entries, quanta, weights, _, knees, nonnegative, _ = columns
+    n, m = entries.shape
+    z = np.empty(m, np.float32)
+    for signal in range(signals.lams.size):
+        gradient, x, lam = signals.gradients[signal], signals.x[signal], signals.lams[signal]
+        level, origin, is_still = lam * weights.sum() / n, x.copy(), False
+        z[:] = 0  # the change in the residual, over `level`
+        for sweep in range(MAX_ITERATIONS):
+            is_full, largest_change, largest_move = is_still or sweep % _FULL_SWEEPS == 0, 0.0, 0.0
+            for j in range(n):
+                if x[j] == 0 and not is_full:
+                    continue
+                correlation, threshold = np.float32(0), lam * weights[j]
+                for i in range(m):
+                    correlation += np.float32(entries[j, i]) * z[i]
+                value = x[j] + gradient[j] + level * quanta[j] * correlation
+                excess = (value if nonnegative else abs(value)) - threshold
+                new = np.copysign(max(excess, 0.0), value)
+                if excess > lam * knees[j, 0]:
+                    new = _firm(value, threshold, lam * knees[j, 0], lam * knees[j, 1], _NARROWEST)[0]
+                further = new + _OVERSHOOT * (new - x[j])
+                if min(further * new, x[j] * new) > 0:
+                    new = further
+                if new != x[j]:
+                    amount = np.float32((new - x[j]) * quanta[j] / level)
+                    for i in range(m):
+                        z[i] -= amount * np.float32(entries[j, i])
+                largest_change = max(largest_change, abs(new - x[j]))
+                x[j], largest_move = new, max(largest_move, abs(new - origin[j]))
+            signals.spent[signal] = sweep + 1
+            is_still = largest_change <= max(accuracy * level, RESOLUTION * largest_move)
+            if is_still and is_full:
+                break
 
 
 @kernel
