@@ -42,8 +42,7 @@ SPEED = {
     "verbs": sweep.other_verbs, "floors": floors.against_floors, "commands": floors.commands,
     "sizes": sizes.three_sizes,
     "growth": growth.tenfold, "large": growth.largest, "reading": files.reading, "export": files.exporting,
-    "help": files.help_start, "S18": groups.grouped, "release": release.beside_release,
-    "S12": features.real_features, "S13": features.instruments,
+    "S18": groups.grouped, "S12": features.real_features, "S13": features.instruments,
     "S14": mri.solving, "S15": mri.recovering, "volume": mri.volume,
     "S16": instruments.structured, "S17": instruments.blocks, "S19": priors.nmr,
     "S20": past_l1.concave_speed, "gpu": gpu.lasso,
@@ -90,7 +89,9 @@ for name in names:
     if None in needs.values():
         print(f"skipped {name}, which needs --{list(needs)[-1]}")
         continue
-    section = page.section(name, rows[name], rows[name](**needs), arguments.seed)
+    seeds = range(arguments.seed, arguments.seed + getattr(rows[name], "seeds", 1))
+    runs = {seed: rows[name](**needs | ({"seed": seed} if "seed" in needs else {})) for seed in seeds}
+    section = page.section(name, rows[name], runs)
     print(section, flush=True)
     if not arguments.print_only:
         page.replace(DOCS / file, name, section, list(rows))

@@ -45,7 +45,7 @@ def table(name, degree, rng):
     return np.ascontiguousarray(scale(X[:, X.std(axis=0) > 0])), y[rows].astype(float)
 
 
-@target(1, mean=2)
+@target(1, mean=2, seeds=3)
 def real_features(seed):
     """LASSO on real features.
 
@@ -108,7 +108,7 @@ def masks(rng):
     )
 
 
-@target(2)
+@target(2, seeds=3)
 def instruments(seed):
     """LASSO through a blur, tomography and 0/1 masks.
 

@@ -17,11 +17,9 @@ import sparsecast as sc
 
 from .harness import median_time, once
 from .page import megabytes, seconds
-from .solving import python
 
 MOST_READING, MOST_GROWTH, MOST_MEMORY = 1.5, 12, 200 * 2**20
 
-_HELP = "from sparsecast.cli import main; main(['--help'])"
 # Linux's high-water mark starts afresh in a new program, which getrusage's does not.
 _EXPORT = """
 import re, sys, time
@@ -103,17 +101,6 @@ def exporting(seed):
             "for ten times as many": "",
             "memory": "",
         }
-
-
-def help_start(release):
-    """`sparsecast --help` beside an earlier release.
-
-    The median of 40 fresh processes each, taken in turn.
-    """
-    sources = {"now": Path(sc.__file__).parent.parent, "release": release / "src"}
-    runs = {name: python(_HELP, PYTHONPATH=str(source)) for name, source in sources.items()}
-    now, before = np.median([[once(run)[0] for run in runs.values()] for _ in range(40)], axis=0)
-    yield {"now": seconds(now), "the release": seconds(before), "over that": f"{now / before:.2f}x"}
 
 
 def _export(design, out):

@@ -7,7 +7,7 @@ import numpy as np
 import sparsecast as sc
 
 from .harness import allowance, instance, median_time, once, optimal_lam, peak_memory
-from .page import megabytes, seconds
+from .page import checked, megabytes, seconds
 
 
 def tenfold(seed):
@@ -57,15 +57,16 @@ def tenfold(seed):
             ),
         ),
     ]:
-        (time, memory), (more_time, more_memory) = (
-            (median_time(run), peak_memory(run)) for run in map(job, (1, 10))
-        )
+        runs = job(1), job(10)
+        (time, memory), (more_time, more_memory) = ((median_time(run), peak_memory(run)) for run in runs)
+        most = allowance(runs[1].args[0]) if runs[1].func in (sc.solve, sc.recover) else None
         yield {
             "case": case,
             "time": f"{seconds(time)} to {seconds(more_time)}",
             "time grows": f"{more_time / time:.1f}x of {limit}x" + " **missed**" * (more_time > limit * time),
             "memory": f"{megabytes(memory)} to {megabytes(more_memory)}",
             "memory grows": f"{more_memory / memory:.1f}x" + " **missed**" * (more_memory > 11 * memory),
+            "its limit": checked(megabytes(most), more_memory <= most) if most else "",
         }
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import sparsecast as sc
 
 GAP = 1e-6
-PATIENCE = 50  # times our own time, after which a peer is stopped
+PATIENCE = 25  # times our own time, after which a peer is stopped
 _COMPILING = 8.0
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from .harness import Result
 
 
-def target(each, mean=None):
-    """States the least ratio for each case of a row, and for their geometric mean."""
+def target(each, mean=None, seeds=1):
+    """States the least ratio for each case of a row and for their geometric mean, and on how many seeds."""
 
     def mark(row):
-        row.target = each, mean
+        row.target, row.seeds = (each, mean), seeds
         return row
 
     return mark
@@ -41,24 +41,36 @@ def hardware():
     return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
-def section(name, row, results, seed):
+def section(name, row, runs):
+    """`runs` has the row's results for each seed."""
     each, mean = getattr(row, "target", (None, None))
-    lines, ratios = [], []
-    for result in results:
-        lines.append(_cells(result, each) if isinstance(result, Result) else result)
-        ratios += [result.ratio] if isinstance(result, Result) else []
-        print(*lines[-1].values(), sep=" | ", file=sys.stderr, flush=True)
+    lines, ratios = [], {}
+    for seed, results in runs.items():
+        for result in results:
+            cells = _cells(result, each) if isinstance(result, Result) else result
+            lines.append({"seed": seed if len(runs) > 1 else ""} | cells)
+            ratios.setdefault(seed, []).extend([result.ratio] if isinstance(result, Result) else [])
+            print(*lines[-1].values(), sep=" | ", file=sys.stderr, flush=True)
     columns = [column for column in lines[0] if any(line[column] != "" for line in lines)]
     table = [columns, ["---"] * len(columns), *([line[column] for column in columns] for line in lines)]
     title, _, method = inspect.getdoc(row).partition("\n\n")
-    footer = f"Target: {each:g}x in every case. " if each else ""
-    if mean:
-        reached = statistics.geometric_mean(ratios)
-        verdict = "" if reached >= mean else ": **missed**"
-        footer += f"Geometric mean {reached:.1f}x, against a target of {mean:g}x{verdict}. "
+    footer = f"Target: {each:g}x in every case. " + _summary(list(ratios.values()), mean) if each else ""
+    seeds = "Seed" + "s" * (len(runs) > 1) + " " + ", ".join(map(str, runs))
     body = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in table)
-    parts = [f"## {name}: {title.rstrip('.')}", method, body, f"{footer}Seed {seed}; {hardware()}."]
+    parts = [f"## {name}: {title.rstrip('.')}", method, body, f"{footer}{seeds}; {hardware()}."]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _summary(by_seed, least):
+    ratios, means = [own for some in by_seed for own in some], list(map(statistics.geometric_mean, by_seed))
+    if len(ratios) == 1:
+        return ""
+    words = f"Worst case {min(ratios):,.2f}x, and geometric mean {statistics.geometric_mean(ratios):,.1f}x"
+    if len(means) > 1:
+        words += f" ({min(means):.1f}x to {max(means):.1f}x by seed)"
+    return (
+        checked(f"{words}, against a target of {least:g}x", min(means) >= least) if least else words
+    ) + ". "
 
 
 def _cells(result, least):

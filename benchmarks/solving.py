@@ -51,7 +51,7 @@ def dense_cases(seed):
         yield case, A, ensemble, density, noise_var
 
 
-@target(1, mean=12)
+@target(1, mean=12, seeds=3)
 def dense(seed):
     """Dense LASSO.
 
@@ -82,7 +82,7 @@ def _falling_sizes(largest, stretches, seed):
     )
 
 
-@target(1, mean=15)
+@target(1, mean=15, seeds=3)
 def matrix_free(seed):
     """Subsampled DCT.
 
@@ -93,7 +93,7 @@ def matrix_free(seed):
     yield from _race_dct([round(own / 1000) * 1000 for own in _falling_sizes(1e6, 5, seed)], seed)
 
 
-@target(1, mean=8)
+@target(1, mean=8, seeds=3)
 def prime(seed):
     """Subsampled DCT of a prime length.
 
@@ -181,7 +181,7 @@ def variation_race(seed):
     return result, A, y
 
 
-@target(6)
+@target(6, seeds=3)
 def variation(seed):
     """Total variation, to 1e-4 of the best objective.
 
