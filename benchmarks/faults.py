@@ -89,7 +89,7 @@ def cost(seed):
     The targets are a loss of 1 dB, or 2 dB for all together, and a claim within 3 dB. A positive claim
     is cautious.
     """
-    rng, camera = np.random.default_rng(seed), _camera()
+    rng, camera = np.random.default_rng(seed + 8), _camera()  # the search was tuned on lower seeds
     for sampling in ("random", "multilevel"):
         design = sc.plan(camera, target_nmse_db=-15, snr_db=30, patterns="masks", sampling=sampling)
         for fault, (losses, gaps) in _trials(design, rng.choice(PHOTOGRAPHS, 6, replace=False), rng).items():
@@ -163,7 +163,7 @@ def invented(seed):
     fault is reported, the estimate is that of `faults=False`. Every fifth problem is run both ways in
     alternating order, for processor time. The targets are 2% reported, 0.1 dB and 25% more time.
     """
-    seeds = range(10_000 + 300 * seed, 10_300 + 300 * seed)
+    seeds = range(10_300 + 300 * seed, 10_600 + 300 * seed)
     yield _searched("every kind", _any_kind, seeds)
     designs = [
         sc.plan(_camera(), measurements=m, snr_db=30, patterns=patterns, sampling="multilevel")
