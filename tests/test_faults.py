@@ -253,6 +253,13 @@ def test_spikes_that_read_like_a_dark_level_stay(kind):
     assert not r.faults and error_db(r.x, x) < -40
 
 
+def test_a_constant_column_is_an_intercept_unless_it_is_one_of_a_random_transform(rng):
+    fast = sc.operators.hadamard(512, 280, rng=0)
+    y = sparse_readings(fast, rng)[1]
+    assert sc.recover(fast, y + 3, basis="identity").faults.dark_level == approx(3, abs=0.1)
+    assert not sc.recover(fast.toarray(), y + 3, basis="identity").faults
+
+
 @pytest.mark.parametrize("errors", [[1.0], [8.0, -10.0, 7.0]])
 def test_wild_samples_among_tones_are_left_out(errors):
     rng, rows = np.random.default_rng(0), [12, 37, 70][: len(errors)]

@@ -31,7 +31,8 @@ def without_level(run: Run, answer: Answer, recover: Recover) -> Answer:
 
     Through rows of a transform, a constant in the readings is one entry of the signal, or a few.
     """
-    if answer.leader.prior.name != "identity" or not (run.lit.all() and run.patterns.are_shuffled):
+    has_spikes = answer.leader.prior.name == "identity" and answer.task.dictionary is None
+    if not (has_spikes and run.lit.all() and run.patterns.are_shuffled):
         return answer
     powers = np.abs(run.operator.backward(np.ones(run.times.size))) ** 2
     if powers.max() < _PEAKED * powers.mean():
@@ -53,13 +54,15 @@ def without_level(run: Run, answer: Answer, recover: Recover) -> Answer:
 
 def _lead_to_ask(run: Run, answer: Answer, places: np.ndarray) -> float:
     """Of a corrected answer, or 0 if this one shows no sign of a level at the `places` that mimic one."""
-    sizes, doubt = np.abs(answer.task.signals(answer.x)), np.sqrt(answer.left_out / answer.task.strength)
-    # Where a level and a spike are exactly alike, only size tells. But the origin's is often the largest.
-    is_origin = places[0] in (0, np.ravel_multi_index(run.patterns.centre, run.patterns.sides))
-    others = np.delete(sizes, places[0], axis=1).max(axis=1) + TINY**0.5
-    if np.median(sizes[:, places[0]] / others) > _OUT_OF_SCALE and not is_origin:
-        return 1 / _LEAD
-    signs = np.count_nonzero(np.median(sizes[:, places] - _PRESENT * doubt[:, None], axis=0) > 0)
+    sizes, column = np.abs(answer.task.signals(answer.x)), run.operator.columns(places[:1])
+    if np.allclose(column / column.mean(), 1):
+        # Only size can tell. But a stored matrix's intercept, or the entry at the origin, may well be large.
+        origins = 0, np.ravel_multi_index(run.patterns.centre, run.patterns.sides)
+        others = np.delete(sizes, places[0], axis=1).max(axis=1) + TINY**0.5
+        is_out_of_scale = np.median(sizes[:, places[0]] / others) > _OUT_OF_SCALE
+        return (is_out_of_scale and run.operator.matrix is None and places[0] not in origins) / _LEAD
+    doubt = np.sqrt(answer.left_out / answer.task.strength)[:, None]
+    signs = np.count_nonzero(np.median(sizes[:, places] - _PRESENT * doubt, axis=0) > 0)
     return _LEAD * (signs + beyond_chance(_scores(run, _misses(run, answer))).any() > 1)
 
 
