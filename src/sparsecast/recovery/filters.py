@@ -1,7 +1,11 @@
 """Translation-invariant denoisers for signals and images. Each takes a stack whose noise has variance 1."""
 
 import math
+import operator
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache
+from itertools import accumulate
 
 import numpy as np
 import scipy.fft
@@ -30,7 +34,7 @@ def at_unit_noise(
     single = np.abs(units[0]).max() < _SINGLE_PRECISION_RANGE
     pieces = min(len(noisy), -(-noisy.size // _PIECE[0]), max(2, noisy.size // _PIECE[1]))
     parts = zip(*(np.array_split(cast(own, single=single), pieces) for own in units), strict=True)
-    with one_blas_thread():
+    with one_blas_thread() if pieces > 1 else nullcontext():
         cleaned = thread_map(lambda own: clean(*own), list(parts))
     return np.concatenate(cleaned, axis=-noisy.ndim) * sigma + mean
 
@@ -111,7 +115,7 @@ def sliding_dct(
     from .filter_kernels import shrink_tiles
 
     dims, sides, shifts = noisy.ndim - 1, noisy.shape[1:], min(size, shifts)
-    matrix = scipy.fft.dct(np.eye(size, dtype=noisy.dtype), axis=0, norm="ortho")
+    matrix = _cosines(size, noisy.dtype)
     spans = [-(-(side + size - 1) // size) * size for side in sides]  # whole tiles, wherever they start
     margins = [(0, 0)] + [(size - 1, span - side) for side, span in zip(sides, spans, strict=True)]
     stack = np.pad(noisy if pilot is None else np.concatenate([noisy, pilot]), margins, "symmetric")
@@ -121,8 +125,7 @@ def sliding_dct(
     knee = noisy.dtype.type(_DCT_KNEE if pilot is None else _WIENER_NOISE)
     total, weights = np.zeros((2, len(noisy), *stack.shape[1:]), noisy.dtype)
     lattice, start = np.resize(_LATTICE, dims), turn * np.arange(1, dims + 1)
-    for shift in range(0, size, size // shifts):
-        corner = ((lattice * shift + start - 1) % size).tolist()
+    for corner in ((np.outer(range(0, size, size // shifts), lattice) + start - 1) % size).tolist():
         window = (slice(None), *(slice(at, at + span) for at, span in zip(corner, spans, strict=True)))
         rows = _transform(stack[window], matrix).reshape(-1, spans[-1])
         own, guide = rows[: strips.size], rows[-strips.size :]
@@ -133,10 +136,15 @@ def sliding_dct(
     return total[inside] / weights[inside]
 
 
+@cache
+def _cosines(size: int, dtype: np.dtype) -> np.ndarray:
+    return scipy.fft.dct(np.eye(size, dtype=dtype), axis=0, norm="ortho")
+
+
 def _transform(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """`matrix` on each tile, along every axis but the stack's."""
     size, shape = len(matrix), values.shape
     values = values.reshape(-1, size) @ matrix.T
-    for stride in np.cumprod(shape[:1:-1]):
+    for stride in accumulate(shape[:1:-1], operator.mul):
         values = matrix @ values.reshape(-1, size, stride)
     return values.reshape(shape)
