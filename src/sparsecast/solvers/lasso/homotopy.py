@@ -30,7 +30,7 @@ def homotopy(run: Run) -> None:
             _on_working_set(run, np.array([row]))
         return
     operator = run.problem.operator
-    columns = operator.matrix.T if operator.is_dense else operator.columns(np.arange(n))
+    columns = operator.matrix.T if isinstance(operator.matrix, np.ndarray) else operator.columns(np.arange(n))
     gram, weights = columns @ columns.T, net(run.problem).l1_weights(n)
     x = run.x[rows] if run.is_warm else np.zeros((rows.size, n))
     gradient = (run.problem.select(rows).readings - (x @ columns if run.is_warm else 0)) @ columns.T
