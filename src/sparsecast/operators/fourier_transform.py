@@ -12,7 +12,7 @@ import scipy.fft
 
 from ..arrays import Array, cast, is_complex, is_single, like, namespace, to_numpy
 from .chirp import Chirp, convenient_length, is_awkward
-from .core import by_parts, workers_for
+from .core import by_parts
 from .pieces import Transform
 
 _SHORTEST_GRID = 2**13  # below it, a second round costs more than it saves
@@ -126,6 +126,4 @@ def _turns(shares: np.ndarray) -> np.ndarray:
 def _fft(name: str, values: Array, axis: int, **options: Any) -> Array:
     if not isinstance(values, np.ndarray):
         return getattr(namespace(values).fft, name)(values, axis=axis, norm="ortho")
-    return getattr(scipy.fft, name)(
-        values, axis=axis, norm="ortho", workers=workers_for(values.size), **options
-    )
+    return getattr(scipy.fft, name)(values, axis=axis, norm="ortho", **options)
