@@ -37,7 +37,7 @@ class LearnedPrior:
     def __call__(self, r: np.ndarray, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The posterior mean of each entry and its slope."""
         # Entries that the readings miss have endless noise, and say nothing of the prior.
-        noise = np.quantile(tau, self.rate / 2, axis=1, keepdims=True)
+        noise = np.quantile(tau, self.rate / 2, axis=1, keepdims=True) if tau.shape[1] > 1 else tau
         learns_means = self.bands is None and np.isrealobj(r)
         self._calls += 1
         x, slopes = np.empty(r.shape, np.result_type(r, float)), np.empty(r.shape)
@@ -74,7 +74,7 @@ class LearnedPrior:
         mass = self._per_band(shares, run)
         first = 0 * mass if means is None else self._per_band(shares * deviations, run)
         second = self._per_band(shares * (np.abs(deviations) ** 2 + posterior.component_variances), run)
-        return np.stack([mass, first, second])
+        return np.array([mass, first, second])
 
     def _first_guess(self, r: np.ndarray, noise: np.ndarray, with_means: bool) -> Mixture:
         power = self._per_band(np.abs(r[None]) ** 2) / self._per_band(np.ones((1, *r.shape)))
