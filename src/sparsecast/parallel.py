@@ -42,9 +42,14 @@ def thread_map[Item, Result](function: Callable[[Item], Result], items: Sequence
     return [results[index] for index in range(len(items))]
 
 
+def runs(count: int, size: int) -> list[slice]:
+    """`count` items, in runs of `size`."""
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def map_runs[Result](function: Callable[[slice], Result], count: int, size: int) -> list[Result]:
     """`function` on each run of `size` among `count` items, on all cores."""
-    return thread_map(function, [slice(start, start + size) for start in range(0, count, size)])
+    return thread_map(function, runs(count, size))
 
 
 @cache

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import checks
 from ..arrays import Array, is_single, like, to_numpy
+from ..parallel import runs
 from .core import Operator
 from .density import neighbour_density
 from .masked import by_mask
@@ -54,8 +55,7 @@ class Coils(Operator):
         return sum((np.abs(own).astype(float) ** 2 for own in self.maps), np.zeros(1))
 
     def _runs(self, signals: int) -> list[slice]:
-        size = max(1, _ENTRIES_AT_ONCE // (signals * self.shape[1]))
-        return [slice(start, start + size) for start in range(0, len(self.maps), size)]
+        return runs(len(self.maps), max(1, _ENTRIES_AT_ONCE // (signals * self.shape[1])))
 
     def _maps_for(self, model: np.ndarray) -> np.ndarray:
         """Single-precision maps serve double-precision signals as they are, which spares a large copy."""

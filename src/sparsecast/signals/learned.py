@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..parallel import runs
 from .mixture import Mixture, Posterior
 
 _FIRST_DENSITY = 0.4  # of the rate: near the most that l1 could recover
@@ -61,8 +62,7 @@ class LearnedPrior:
         return x, slopes
 
     def _runs(self, rows: int, n: int) -> list[slice]:
-        size = max(_RUN // rows, _SHORTEST_RUN)
-        return [slice(start, start + size) for start in range(0, n, size)]
+        return runs(n, max(_RUN // rows, _SHORTEST_RUN))
 
     def _posterior(self, prior: Mixture, r: np.ndarray, tau: np.ndarray) -> Posterior:
         return prior.posterior(r, tau, np.iscomplexobj(r))

@@ -57,7 +57,7 @@ def _lead_to_ask(run: Run, answer: Answer, places: np.ndarray) -> float:
     sizes, column = np.abs(answer.task.signals(answer.x)), run.operator.columns(places[:1])
     if np.allclose(column / column.mean(), 1):
         # Only size can tell. But a stored matrix's intercept, or the entry at the origin, may well be large.
-        origins = 0, np.ravel_multi_index(run.patterns.centre, run.patterns.sides)
+        origins = 0, run.patterns.centre
         others = np.delete(sizes, places[0], axis=1).max(axis=1) + TINY**0.5
         is_out_of_scale = np.median(sizes[:, places[0]] / others) > _OUT_OF_SCALE
         return (is_out_of_scale and run.operator.matrix is None and places[0] not in origins) / _LEAD

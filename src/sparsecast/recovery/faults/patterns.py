@@ -24,7 +24,9 @@ class Patterns:
     """Each question costs a few products with `operator`, and is answered when it is first asked."""
 
     def __init__(self, operator: Operator, sides: tuple[int, ...]) -> None:
-        self.operator, self.sides, self.centre = operator, sides, [side // 2 for side in sides]
+        self.operator, self.sides = operator, sides
+        #: The middle entry's place in the flat signal.
+        self.centre = np.ravel_multi_index([side // 2 for side in sides], sides)
 
     @cached_property
     def flat(self) -> np.ndarray:
@@ -53,8 +55,8 @@ class Patterns:
     @cached_property
     def are_broad(self) -> bool:
         """Whether the rows see much of the signal. If not, an odd reading may be an odd entry."""
-        middle = np.ravel_multi_index(self.centre, self.sides)
-        sizes = np.abs(self._read(1.0 * (np.arange(math.prod(self.sides)) == [[middle], [middle * 3 // 4]])))
+        places = [[self.centre], [self.centre * 3 // 4]]
+        sizes = np.abs(self._read(1.0 * (np.arange(math.prod(self.sides)) == places)))
         return bool(np.mean(sizes > _FELT * sizes.max(axis=1, keepdims=True), axis=1).max() > _BROAD)
 
     @cached_property

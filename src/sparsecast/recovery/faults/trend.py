@@ -7,6 +7,7 @@ from numpy.polynomial import legendre
 from scipy.special import chdtri
 
 from ...arrays import TINY, energy
+from ...parallel import runs
 
 _FALSE_ALARM = 1e-6, 1e-2  # for each degree of each kind of term: before it is established, and after
 _MARGIN = 1.3  # on that threshold, since residuals are neither Gaussian nor all equally noisy
@@ -52,8 +53,7 @@ class Trend:
         target = residual * weights
         gram: Any = 0.0
         moments: Any = 0.0
-        for start in range(0, times.size, _RUN):
-            run = slice(start, start + _RUN)
+        for run in runs(times.size, _RUN):
             weighted = self._columns(run) * weights[:, None, run]
             gram += weighted.conj() @ weighted.mT
             moments += weighted.conj() @ target[:, run, None]
