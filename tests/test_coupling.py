@@ -49,7 +49,7 @@ def test_a_trajectory_has_the_shape_of_its_grid_and_falls_to_exact_recovery():
 def test_the_operator_has_the_variances_that_it_declares(n, rate):
     A = sc.operators.coupled(n, round(rate * n), rng=0)
     sc.operators.check_adjoint(A)
-    rows, columns, variances = A.coupling
+    rows, columns, variances, _ = A.coupling
     squares, declared = A.toarray() ** 2, variances[np.ix_(rows, columns)]
     assert not squares[declared == 0].any() and squares.sum() == approx(n, rel=0.02)
     assert np.bincount(columns, squares.sum(axis=0)) == approx(
@@ -83,6 +83,35 @@ def test_a_complex_signal_of_one_phase_travels_too(deviation, rng):
     A, x = sc.operators.coupled(1200, 660, rng=0), (1 + 1j) * sc.Sparse(0.3).sample(1200, rng=0)
     found = sc.recover(A, A @ x + deviation * rng.standard_normal((660, 2)) @ [1, 1j], basis="identity")
     assert error_db(found.x, x) < -40 and found.noise_var == approx(2 * deviation**2, rel=0.5, abs=1e-9)
+
+
+@pytest.fixture(scope="module")
+def noisy():
+    A, rng = sc.operators.coupled(2500, 800, rng=22), np.random.default_rng(23)
+    x = sc.Sparse(0.1).sample(2500, rng=rng)
+    y = A @ x + 0.002 * rng.standard_normal(800)
+    return A, x, y, sc.recover(A, y, basis="identity")
+
+
+def test_clean_coupled_readings_show_their_noise_and_no_fault(noisy):
+    _, x, _, clean = noisy
+    assert clean.noise_var == approx(4e-6, rel=0.2) and not clean.faults and error_db(clean.x, x) < -40
+
+
+@pytest.mark.parametrize(("level", "drift", "gain"), [(0.1, 0, 0), (0, 0.1, 0), (0, 0, 0.1)])
+def test_the_wave_passes_through_a_drift(noisy, level, drift, gain):
+    A, x, y, clean = noisy
+    time = np.linspace(0, 1, y.size)
+    found = sc.recover(A, y * (1 + gain * time) + level + drift * time, basis="identity")
+    assert error_db(found.x, x) < error_db(clean.x, x) + 3 and not found.faults.wild.size
+
+
+@pytest.mark.parametrize("seed", [5, 8, 9])
+def test_the_error_figure_holds_where_the_wave_barely_passes(seed):
+    A, rng = sc.operators.coupled(2048, 1130, rng=seed), np.random.default_rng(seed + 1)
+    x = sc.Sparse(0.36).sample(2048, rng=rng)
+    found = sc.recover(A, A @ x + 0.001 * rng.standard_normal(1130), basis="identity", faults=False)
+    assert found.nmse_db > error_db(found.x, x) - 3.5
 
 
 def test_plan_offers_coupling_where_it_pays_and_saves_it(tmp_path):

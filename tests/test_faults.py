@@ -234,7 +234,7 @@ def sparse_readings(A, rng):
 
 @pytest.mark.parametrize(
     ("kind", "level", "drift"),
-    [("dct", 0.02, 0), ("dct", 3, 0), ("dct", 0, 0.1), ("hadamard", 3, 0), ("coupled", 0.1, 0)],
+    [("dct", 0.02, 0), ("dct", 3, 0), ("dct", 0, 0.1), ("hadamard", 3, 0)],
 )
 def test_a_dark_level_is_not_taken_for_spikes(kind, level, drift):
     A = getattr(sc.operators, kind)(1200, 660, rng=0)

@@ -66,7 +66,7 @@ class Coupled(Ensemble):
         return super().sample(n, rng=rng)
 
     def draw(self, m: int, n: int, rng: np.random.Generator) -> np.ndarray:
-        rows, columns, variances = coupled(n, m, rng=rng).coupling
+        rows, columns, variances, _ = coupled(n, m, rng=rng).coupling
         return standard_normal(rng, (m, n), self.complex) * np.sqrt(variances)[np.ix_(rows, columns)]
 
     def operator(self, n: int, rng: np.random.Generator) -> Operator:

@@ -69,7 +69,7 @@ def simulate_trajectory(
     y = clean + prediction.noise_var**0.5 * standard_normal(generator, clean.shape, np.iscomplexobj(clean))
     stage: Any
     if isinstance(kind, Gaussian | Coupled):
-        stage = AmpStage(operator, y, prediction.noise_var)
+        stage = AmpStage(operator, y, prediction.noise_var, textbook=True)
     else:
         stage = SpectralStage(Resolvent(operator), y, prediction.noise_var, blocks=kind.blocks)
     stage.damping = 1.0

@@ -99,6 +99,10 @@ class Operator(LinearOperator):
         """The reading groups of `self @ inner`."""
         return self.reading_groups
 
+    def coupling_after(self, coupling: Any) -> Any:
+        """That of `self @ inner`, given `inner`'s. None unless the rows keep to their blocks."""
+        return None
+
     def norm_bound(self) -> float:
         """A bound on ‖A‖² that costs no product, or infinity."""
         known = self.gram or self.normal_gram
@@ -339,6 +343,9 @@ class Selection(Operator):
     def groups_after(self, inner: Operator) -> np.ndarray | None:
         return self.reading_groups if inner.reading_groups is None else inner.reading_groups[self.indices]
 
+    def coupling_after(self, coupling: Any) -> Any:
+        return None if self.has_repeats else coupling.on_rows(self.indices)
+
     def _rows(self, indices: np.ndarray) -> Operator:
         return Selection(self.indices[indices], self.shape[1])
 
@@ -415,6 +422,7 @@ class Product(Operator):
         super().__init__((left.shape[0], right.shape[1]), left.is_complex or right.is_complex, sides=sides)
         self.left, self.right = left, right
         self.keeps_precision = left.keeps_precision and right.keeps_precision
+        self.coupling = right.coupling and left.coupling_after(right.coupling)
 
     def forward(self, x: Array) -> Array:
         return self.left.forward(self.right.forward(x))
@@ -434,6 +442,10 @@ class Product(Operator):
 
     def groups_after(self, inner: Operator) -> np.ndarray | None:
         return self.left.groups_after(Product(self.right, inner))
+
+    def coupling_after(self, coupling: Any) -> Any:
+        inner = self.right.coupling_after(coupling)
+        return inner and self.left.coupling_after(inner)
 
     def norm_bound(self) -> float:
         bounds = self.left.norm_bound(), self.right.norm_bound()

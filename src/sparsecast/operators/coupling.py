@@ -29,9 +29,17 @@ class Coupling(NamedTuple):
     row_blocks: np.ndarray
     column_blocks: np.ndarray
     variances: np.ndarray
+    #: Directions among the readings along which that fails, so that what lies along them is not to be used.
+    free: tuple[np.ndarray, ...] = ()
 
     def scaled(self, factor: float) -> Coupling:
         return self._replace(variances=self.variances * factor)
+
+    def on_rows(self, rows: np.ndarray) -> Coupling:
+        return self._replace(row_blocks=self.row_blocks[rows], free=tuple(own[rows] for own in self.free))
+
+    def with_free(self, direction: np.ndarray) -> Coupling:
+        return self._replace(free=(*self.free, direction))
 
 
 def profile(rate: Any, design: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -122,7 +130,9 @@ def coupled(n: int, m: int, *, rng: Seed = None) -> CoupledTransform:
         for block, (count, (_, length)) in enumerate(zip(counts, _windows(n), strict=True))
     ]
     signs = 2 * generator.integers(2, size=(BLOCKS, n), dtype=np.int8) - 1
-    return CoupledTransform(np.concatenate(rows), signs, generator.permutation(n))
+    places = generator.permutation(n)
+    # In the order of their blocks, the readings could not tell a drifting gain from the signal's own size.
+    return CoupledTransform(generator.permutation(np.concatenate(rows)), signs, places)
 
 
 def require_room(m: int, n: int) -> None:

@@ -1,5 +1,7 @@
 """Small operators that the others are built from."""
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Array, energy, is_complex, namespace
@@ -106,6 +108,10 @@ class Complement(Operator):
 
     def groups_after(self, inner: Operator) -> np.ndarray | None:
         return None if inner.reading_groups is None else np.delete(inner.reading_groups, self._lost)
+
+    def coupling_after(self, coupling: Any) -> Any:
+        """A reflection changes the readings only along its mirror."""
+        return coupling.with_free(self._mirror).on_rows(np.delete(np.arange(self.shape[1]), self._lost))
 
     def _reflect(self, x: Array) -> Array:
         mirror = self.table("mirror", self._mirror, x)

@@ -65,10 +65,9 @@ class Schedule:
 
     @classmethod
     def coupled(cls, n: int, m: int, rng: Seed) -> Schedule:
-        """The tables of `operators.coupled`, in a random order."""
-        rng = np.random.default_rng(rng)
+        """The tables of `operators.coupled`."""
         own = coupled(n, m, rng=rng)
-        rows = rng.permutation(own.rows)[None]
+        rows = own.rows[None]
         return cls("coupled", own.signs.size, False, rows, np.ones((1, m)), own.signs, own.places[None], True)
 
     @classmethod

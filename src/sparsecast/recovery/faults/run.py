@@ -8,6 +8,7 @@ from ...arrays import TINY, cast
 from ...operators import Operator
 from ..answer import Answer
 from .findings import Drift, Faults
+from .outliers import deviations
 from .patterns import Patterns
 from .trend import FEW_SIGNALS, Terms, Trend
 
@@ -82,6 +83,16 @@ class Run:
             if self.offset.any() or self.has_drift
             else self.readings
         )
+
+    def deviations(self, residual: np.ndarray) -> np.ndarray:
+        """The usual size of an estimate's residual. Coupled blocks are not all recovered equally well."""
+        scale, coupling = deviations(residual[:, self.trusted]), self.operator.coupling
+        if coupling is not None:
+            blocks = coupling.row_blocks
+            labels, places = np.unique(blocks, return_inverse=True)
+            scale = np.maximum(scale, np.hstack([deviations(residual[:, blocks == own]) for own in labels]))
+            scale = scale[:, places]
+        return scale + self.resolution
 
     def trend(self, expected: np.ndarray, weights: np.ndarray | float = 1.0) -> Trend:
         """Of what the corrected readings have beyond the `expected` ones."""

@@ -14,7 +14,7 @@ from ...operators.offset import Offset
 from ..answer import Answer
 from .absorbed import without_level, without_odd_samples
 from .dark import CLEAR, read_the_dark, significant_terms
-from .outliers import HEAVY_TAIL, beyond_chance, deviations, inlier_weights
+from .outliers import HEAVY_TAIL, beyond_chance, inlier_weights
 from .piles import distrust_piles
 from .plain import PlainView
 from .run import Run
@@ -122,7 +122,7 @@ class Search:
 
     def _look_at_the_fit(self, answer: Answer, expected: np.ndarray) -> bool:
         run, residual = self.run, self.run.corrected - expected
-        scale = deviations(residual[:, run.trusted]) + run.resolution
+        scale = run.deviations(residual)
         scores, errors = self._wild(residual, scale, self._noise(answer))
         has_changed = run.distrust(scores * (self._acquittals < _MOST_ACQUITTALS), _CONFIRMED * errors)
         has_drifted = run.patterns.are_shuffled and self._refit_the_drift(expected, residual, scale)
