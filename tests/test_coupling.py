@@ -107,11 +107,11 @@ def test_the_wave_passes_through_a_drift(noisy, level, drift, gain):
 
 
 @pytest.mark.parametrize("seed", [5, 8, 9])
-def test_the_error_figure_holds_where_the_wave_barely_passes(seed):
+def test_a_wave_that_barely_passes_knows_its_error_and_blames_no_reading(seed):
     A, rng = sc.operators.coupled(2048, 1130, rng=seed), np.random.default_rng(seed + 1)
     x = sc.Sparse(0.36).sample(2048, rng=rng)
-    found = sc.recover(A, A @ x + 0.001 * rng.standard_normal(1130), basis="identity", faults=False)
-    assert found.nmse_db > error_db(found.x, x) - 3.5
+    found = sc.recover(A, A @ x + 0.001 * rng.standard_normal(1130), basis="identity")
+    assert found.nmse_db > error_db(found.x, x) - 3.5 and not found.faults.wild.size
 
 
 def test_plan_offers_coupling_where_it_pays_and_saves_it(tmp_path):
