@@ -53,5 +53,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.dev .venv/.bench .venv/.train: .venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[$*]"
+	$(BIN)/python -m pip install -q --no-compile -e ".[$*]"
 	touch $@
