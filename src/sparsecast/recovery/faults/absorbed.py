@@ -32,7 +32,8 @@ def without_level(run: Run, answer: Answer, recover: Recover) -> Answer:
     Through rows of a transform, a constant in the readings is one entry of the signal, or a few.
     """
     has_spikes = answer.leader.prior.name == "identity" and answer.task.dictionary is None
-    if not (has_spikes and run.lit.all() and run.patterns.are_shuffled):
+    is_coupled = run.operator.coupling is not None  # no entry reaches all its rows, so the residual shows it
+    if is_coupled or not (has_spikes and run.lit.all() and run.patterns.are_shuffled):
         return answer
     powers = np.abs(run.operator.backward(np.ones(run.times.size))) ** 2
     if powers.max() < _PEAKED * powers.mean():
