@@ -168,6 +168,7 @@ def _loosest(run, settings, passes, limit):
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=trials)
     child.start()
+    sender.close()  # so a peer that crashes ends the run with EOFError, and does not pass for a slow one
     try:
         if not receiver.poll(limit + _COMPILING):
             return None, limit

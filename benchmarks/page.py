@@ -49,7 +49,8 @@ def section(name, row, runs):
         for result in results:
             cells = _cells(result, each) if isinstance(result, Result) else result
             lines.append({"seed": seed if len(runs) > 1 else ""} | cells)
-            ratios.setdefault(seed, []).extend([result.ratio] if isinstance(result, Result) else [])
+            has_the_rows_target = isinstance(result, Result) and result.target is None
+            ratios.setdefault(seed, []).extend([result.ratio] if has_the_rows_target else [])
             print(*lines[-1].values(), sep=" | ", file=sys.stderr, flush=True)
     columns = [column for column in lines[0] if any(line[column] != "" for line in lines)]
     table = [columns, ["---"] * len(columns), *([line[column] for column in columns] for line in lines)]
@@ -61,11 +62,15 @@ def section(name, row, runs):
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _times(ratio):
+    return f"{ratio:,.{2 if ratio < 10 else 0}f}x"
+
+
 def _summary(by_seed, least):
     ratios, means = [own for some in by_seed for own in some], list(map(statistics.geometric_mean, by_seed))
     if len(ratios) == 1:
         return ""
-    words = f"Worst case {min(ratios):,.2f}x, and geometric mean {statistics.geometric_mean(ratios):,.1f}x"
+    words = f"Worst case {_times(min(ratios))}, and geometric mean {statistics.geometric_mean(ratios):,.1f}x"
     if len(means) > 1:
         words += f" ({min(means):.1f}x to {max(means):.1f}x by seed)"
     return (
@@ -82,7 +87,7 @@ def _cells(result, least):
         "case": result.case,
         "sparsecast": seconds(result.ours),
         "fastest peer": f"{result.fastest}, {seconds(result.peers[result.fastest])}",
-        "ratio": checked(f"{result.ratio:,.{2 if result.ratio < 10 else 0}f}x", result.ratio >= (least or 0)),
+        "ratio": checked(_times(result.ratio), result.ratio >= (least or 0)),
         "memory": memory,
         "note": result.note,
     }

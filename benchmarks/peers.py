@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.linalg import LinearOperator
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from .harness import Apart, Watched
 
@@ -136,10 +136,16 @@ def lasso_matrix_free(A, y, lam, solution):
 
         watched = LinearOperator(A.shape, product, A.rmatvec, dtype=A.dtype)
         options = {"opt_tol": 1e-14, "iter_lim": 10**5, "iscomplex": A.is_complex}
-        watched.imag = np.float64(A.dtype.kind == "c")  # spgl1 asks np.isreal(A).all(), which needs this
-        spgl1.spg_lasso(watched, y, np.abs(solution).sum(), **options)
+        spgl1.spg_lasso(for_spgl1(watched), y, np.abs(solution).sum(), **options)
 
     return {"spgl1": Watched(spg), "PyLops FISTA": Watched(fista)}
+
+
+def for_spgl1(A):
+    """It asks np.isreal(A).all() of an operator, which under NumPy 2.5 needs an `imag`."""
+    operator = aslinearoperator(A)
+    operator.imag = np.float64(A.dtype.kind == "c")
+    return operator
 
 
 def basis_pursuit(A, y):
@@ -152,7 +158,8 @@ def basis_pursuit(A, y):
         return lars_path(X, scale * y, method="lasso", max_iter=10**5, return_path=False)[2] / scale
 
     def spg(tol):
-        return spgl1.spg_bp(A, y, opt_tol=tol, bp_tol=tol, ls_tol=tol, dec_tol=1e-4, iter_lim=10**5)[0]
+        options = {"opt_tol": tol, "bp_tol": tol, "ls_tol": tol, "dec_tol": 1e-4, "iter_lim": 10**5}
+        return spgl1.spg_bp(for_spgl1(A), y, **options)[0]
 
     return {
         "spgl1": (spg, TOLERANCES[4:]),

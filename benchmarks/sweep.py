@@ -103,7 +103,8 @@ def _other_penalties(A, y, lam):
             y - A @ x
         ) <= bound + GAP * np.linalg.norm(y)
 
-    peer = {"spgl1": (lambda tol: spgl1.spg_bpdn(A, y, bound, opt_tol=tol, iter_lim=10**5)[0], TOLERANCES)}
+    spg = partial(spgl1.spg_bpdn, peers.for_spgl1(A), y, bound, iter_lim=10**5)
+    peer = {"spgl1": (lambda tol: spg(opt_tol=tol)[0], TOLERANCES)}
     yield race(f"residual form, {size}", lambda: sc.solve(A, y, residual=bound).x, peer, is_near)
 
 
