@@ -67,9 +67,9 @@ def _times(ratio):
 
 
 def _summary(by_seed, least):
-    ratios, means = [own for some in by_seed for own in some], list(map(statistics.geometric_mean, by_seed))
-    if len(ratios) == 1:
+    if len(ratios := [own for some in by_seed for own in some]) < 2:
         return ""
+    means = list(map(statistics.geometric_mean, by_seed))
     words = f"Worst case {_times(min(ratios))}, and geometric mean {statistics.geometric_mean(ratios):,.1f}x"
     if len(means) > 1:
         words += f" ({min(means):.1f}x to {max(means):.1f}x by seed)"
