@@ -24,6 +24,16 @@ def test_correlated_features_go_straight_to_the_working_set(rng):
         assert found.method == method and lasso_gap(A, y, lam, found.x) < 1e-6
 
 
+@pytest.mark.parametrize(("correlation", "method"), [(0.8, "message passing"), (0.99, "homotopy")])
+def test_columns_that_only_resemble_their_neighbours(correlation, method, rng):
+    lags = np.abs(np.subtract.outer(np.arange(600), np.arange(600)))
+    A = rng.standard_normal((300, 600)) @ np.linalg.cholesky(correlation**lags).T
+    y = A @ sc.Sparse(0.1).sample(600, rng=rng)
+    lam = np.abs(A.T @ y).max() / 100
+    found = sc.solve(A, y, lam)
+    assert found.method == method and lasso_gap(A, y, lam, found.x) < 1e-6
+
+
 @settings(max_examples=5)
 @given(st.floats(1.5, 3), st.booleans(), st.integers(0, 99))
 def test_a_banded_blur_settles_in_few_sweeps(width, nonnegative, seed):

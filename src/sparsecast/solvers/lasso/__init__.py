@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import TINY, is_foreign
+from ...arrays import is_foreign
 from ...operators.centred import Centred
 from ...operators.columnwise import Columnwise
 from ...operators.transforms import Subsampled
@@ -11,6 +11,7 @@ from ...penalties.concave import Folded
 from ...penalties.groups import GroupNorm
 from ..problem import Problem
 from ..run import Method, lazy
+from .look import Look
 from .net import net
 from .ridge import ridge
 from .shuffled import unshuffled_vamp
@@ -21,8 +22,6 @@ _MAX_COLUMN_ENTRIES = 2**25  # up to this, the columns of a matrix-free operator
 _MAX_RIDGED_COLUMNS = 2000  # with a ridge the support, and so the homotopy's factor, may grow to all columns
 _QUICK_HOMOTOPY_ROWS = 2000  # up to here the homotopy is a quick way out of slow coordinate descent
 _FEW_CANDIDATES = 1 / 16  # of the columns
-_RUNS, _NEIGHBOURS, _SAMPLED_ROWS = 4, 8, 256  # of the cheap look at a matrix
-_MOST_OVERLAP = 3.0  # times a random matrix's mean squared correlation
 _SLOW_FACTORISATION = 100  # rows, from which it costs more than it saves one signal
 _SAMPLED_COLUMNS = 64  # in each of four runs
 
@@ -57,27 +56,18 @@ def _is_sparse(problem: Problem) -> bool:
 def _suits_amp(problem: Problem) -> bool:
     if not (problem.operator.is_dense and _is_stored(problem) and net(problem).l1_ratio) or _is_tiny(problem):
         return False
-    return _looks_random(problem) and (problem.lam.size > 1 or not _has_few_candidates(problem))
+    look = _look(problem)
+    mixes = look.is_random or look.is_loosely_chained
+    return mixes and (problem.lam.size > 1 or not _has_few_candidates(problem))
 
 
 def _suits_folded_amp(problem: Problem) -> bool:
     is_dense = problem.operator.is_dense and problem.is_least_squares and problem.is_real
-    return is_dense and isinstance(problem.penalty, Folded) and _looks_random(problem)
+    return is_dense and isinstance(problem.penalty, Folded) and _look(problem).is_random
 
 
-def _looks_random(problem: Problem) -> bool:
-    """Whether a few columns, some of them neighbours, overlap about as little as random ones do."""
-
-    def look() -> bool:
-        matrix = problem.operator.matrix
-        n, rows = matrix.shape[1], matrix[:: -(-len(matrix) // _SAMPLED_ROWS)]
-        runs = [rows[:, at : at + min(_NEIGHBOURS, n // _RUNS)] for at in range(0, n, max(n // _RUNS, 1))]
-        sample = np.concatenate(runs[:_RUNS], axis=1)
-        squares = np.abs(sample.conj().T @ sample) ** 2
-        per_energy, count = 1 / (np.sqrt(squares.diagonal()) + TINY**0.5), len(squares)
-        return bool((per_energy @ squares @ per_energy - count) * len(rows) <= _MOST_OVERLAP * count**2)
-
-    return problem.workspace.once("looks random", look)
+def _look(problem: Problem) -> Look:
+    return problem.workspace.once("look", lambda: Look(problem.operator.matrix))
 
 
 def _suits_array_amp(problem: Problem) -> bool:
@@ -85,7 +75,7 @@ def _suits_array_amp(problem: Problem) -> bool:
     if not (operator.is_dense and _is_net(problem) and problem.penalty.typical_weight > 0):
         return False
     is_large = operator.is_complex and min(operator.shape) >= _SLOW_FACTORISATION * problem.lam.size**0.5
-    return is_foreign(problem.readings) or (is_large and _looks_random(problem))
+    return is_foreign(problem.readings) or (is_large and _look(problem).is_random)
 
 
 def _suits_group_amp(problem: Problem) -> bool:
