@@ -106,6 +106,14 @@ def test_the_wave_passes_through_a_drift(noisy, level, drift, gain):
     assert error_db(found.x, x) < error_db(clean.x, x) + 3 and not found.faults.wild.size
 
 
+@pytest.mark.parametrize("ranks", [[1150], [350, 550]])
+def test_blocks_that_see_few_spikes_or_none_have_no_faults(ranks):
+    A, x = sc.operators.coupled(1200, 660, rng=0), np.zeros(1200)
+    x[A.places[ranks]] = 1
+    found = sc.recover(A, A @ x, basis="identity")
+    assert error_db(found.x, x) < -60 and not found.faults
+
+
 @pytest.mark.parametrize("seed", [5, 8, 9])
 def test_a_wave_that_barely_passes_knows_its_error_and_blames_no_reading(seed):
     A, rng = sc.operators.coupled(2048, 1130, rng=seed), np.random.default_rng(seed + 1)

@@ -6,7 +6,7 @@ It owes nothing to an estimate, so it shows the gross faults that a prior would 
 import numpy as np
 
 from .dark import significant_terms
-from .outliers import HEAVY_TAIL, beyond_chance, deviations, graded_deviations, inlier_weights, middle
+from .outliers import HEAVY_TAIL, beyond_chance, graded_deviations, inlier_weights, middle
 from .run import Run
 from .trend import Terms
 
@@ -51,4 +51,4 @@ class PlainView:
         run = self.run
         if run.patterns.are_graded:
             return graded_deviations(residual, run.trusted, run.patterns.powers) + run.resolution
-        return deviations(residual[:, run.trusted]) + run.resolution
+        return run.deviations(residual)

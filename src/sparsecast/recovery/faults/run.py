@@ -85,7 +85,7 @@ class Run:
         )
 
     def deviations(self, residual: np.ndarray) -> np.ndarray:
-        """The usual size of an estimate's residual. Coupled blocks are not all recovered equally well."""
+        """The usual size of a residual. Coupled blocks differ in their signal, and in its recovery."""
         scale, coupling = deviations(residual[:, self.trusted]), self.operator.coupling
         if coupling is not None:
             blocks = coupling.row_blocks
