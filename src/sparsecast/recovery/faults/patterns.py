@@ -67,6 +67,13 @@ class Patterns:
         return bool(strong > _GRADED * high / low * weak)
 
     @cached_property
+    def blocks(self) -> list[np.ndarray]:
+        """The rows in each block of a coupled operator. Other operators have none."""
+        if (coupling := self.operator.coupling) is None:
+            return []
+        return [np.flatnonzero(coupling.row_blocks == own) for own in np.unique(coupling.row_blocks)]
+
+    @cached_property
     def twins(self) -> np.ndarray:
         """A label for each row, shared by repeats and complements."""
         return parallel_rows(self._responses.T)

@@ -21,8 +21,9 @@ def distrust_piles(run: Run) -> None:
     centre = middle(lit)
     for value in values:
         members = run.lit & (run.readings == value)
-        # A blank signal in a batch, or a block of coupled rows that sees none of a signal.
-        if np.any(members[:, run.lit].mean(axis=1) > _MOST_PILE) or _fills_a_block(run, members):
+        if np.any(members[:, run.lit].mean(axis=1) > _MOST_PILE):  # a blank signal in a batch
+            continue
+        if any(members[:, rows].all(axis=1).any() for rows in patterns.blocks):  # they see none of a signal
             continue
         above, below = np.mean(lit.real > value.real), np.mean(lit.real < value.real)
         is_apart = value == 0 and abs(centre) > _FAR * deviations(lit[lit != 0][None] - centre)
@@ -35,13 +36,6 @@ def distrust_piles(run: Run) -> None:
         others = lit[~np.isin(lit, np.r_[0, values])]
         is_noisy = np.unique(others).size > (1 - _FEW_ZEROS / 10) * others.size
         run.dropped |= is_zero & (run.clipped == 0) & is_noisy
-
-
-def _fills_a_block(run: Run, members: np.ndarray) -> bool:
-    if run.operator.coupling is None:
-        return False
-    blocks = run.operator.coupling.row_blocks
-    return any(members[:, blocks == own].all(axis=1).any() for own in np.unique(blocks))
 
 
 def _piles(readings: np.ndarray) -> np.ndarray:

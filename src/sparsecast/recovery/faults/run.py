@@ -86,12 +86,11 @@ class Run:
 
     def deviations(self, residual: np.ndarray) -> np.ndarray:
         """The usual size of a residual. Coupled blocks differ in their signal, and in its recovery."""
-        scale, coupling = deviations(residual[:, self.trusted]), self.operator.coupling
-        if coupling is not None:
-            blocks = coupling.row_blocks
-            labels, places = np.unique(blocks, return_inverse=True)
-            scale = np.maximum(scale, np.hstack([deviations(residual[:, blocks == own]) for own in labels]))
-            scale = scale[:, places]
+        scale = overall = deviations(residual[:, self.trusted])
+        if self.patterns.blocks:
+            scale = np.empty(residual.shape, overall.dtype)
+            for rows in self.patterns.blocks:
+                scale[:, rows] = np.maximum(overall, deviations(residual[:, rows]))
         return scale + self.resolution
 
     def trend(self, expected: np.ndarray, weights: np.ndarray | float = 1.0) -> Trend:

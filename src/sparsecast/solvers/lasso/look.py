@@ -1,5 +1,7 @@
 """A cheap look at a dense matrix, which says whether message passing will converge on it."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ...arrays import TINY
@@ -21,14 +23,14 @@ class Look:
         sizes = np.sqrt(gram.diagonal().real + TINY**0.5)
         self._correlations = gram / sizes / sizes[:, None]
 
-    @property
+    @cached_property
     def is_random(self) -> bool:
         """Whether the columns overlap about as little as random ones do."""
         count = len(self._correlations)
         overlap = np.vdot(self._correlations, self._correlations).real - count
         return bool(overlap * self._rows <= _MOST_OVERLAP * count**2)
 
-    @property
+    @cached_property
     def is_loosely_chained(self) -> bool:
         """Whether only neighbours overlap, as a time series' lags do, and far less than a blur's."""
         distant = self._correlations[: self._width, self._width :]
